@@ -11,7 +11,7 @@
 namespace bayesweave::bindings {
 namespace {
 
-void translate(std::exception_ptr thrown) {
+void translate_file_errors(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(thrown);
   } catch (const FormatError& error) {
@@ -80,7 +80,7 @@ void bind_analysis(py::module_& module) {
 }
 
 const Registration kFiles(Layer::query, [](py::module_& module) {
-  py::register_local_exception_translator(translate);
+  py::register_local_exception_translator(translate_file_errors);
   bind_declarations(module);
   bind_analysis(module);
   module.def("network_from_bif", network_from_bif, ReleaseGil());

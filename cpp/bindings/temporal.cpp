@@ -5,7 +5,7 @@
 namespace bayesweave::bindings {
 namespace {
 
-void bind_network(py::module_& module) {
+void bind_dynamic_network(py::module_& module) {
   py::class_<DynamicNetwork>(module, "DynamicNetwork")
       .def(py::init<>())
       .def(py::init<const Network&, const Network&>())
@@ -100,7 +100,7 @@ void bind_filters(py::module_& module) {
 }
 
 const Registration kTemporal(Layer::query, [](py::module_& module) {
-  bind_network(module);
+  bind_dynamic_network(module);
   bind_track(module);
   bind_filters(module);
 });

@@ -16,7 +16,7 @@ using kernels::kRowTail;
 using kernels::kRowVariance;
 
 constexpr double kMostNumbers = 1U << 25U;
-constexpr std::size_t kWorkBetweenInterrupts = 1U << 18U;
+constexpr std::size_t kProductWorkBetweenInterrupts = 1U << 18U;
 /// A coefficient that is this far below its terms is rounding error.
 constexpr double kCancelled = 1e-12;
 /// Turns successive ranks into directions with no pattern.
@@ -117,7 +117,7 @@ Potential integrate(const Potential& left, const Potential& right, std::size_t r
     for (std::size_t second = 0; second < right.size(); ++second) {
       append_product(left, first, right, second, result);
       work += left.columns * left.columns * left.row_size();
-      if (work < kWorkBetweenInterrupts) continue;
+      if (work < kProductWorkBetweenInterrupts) continue;
       work = 0;
       check_interrupt();
     }

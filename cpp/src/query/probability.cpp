@@ -12,7 +12,7 @@ namespace {
 
 /// Up to this many states are multiplied out one by one, which lets each query prune.
 constexpr std::size_t kShortChain = 4;
-constexpr double kDefaultTolerance = 0.01;
+constexpr double kDefaultEventTolerance = 0.01;
 /// A count with a larger relative error says little more than that the event is rare.
 constexpr double kRoughest = 0.2;
 
@@ -139,8 +139,8 @@ Probability by_ratio(const ExactEngine& engine, const Findings& event, const Fin
                      const QueryOptions& options) {
   const Network& network = engine.network();
   const Deadline deadline(options.timeout);
-  const double tolerance =
-      options.tolerance.value_or(kDefaultTolerance) / (findings.empty() ? 1 : std::numbers::sqrt2);
+  const double tolerance = options.tolerance.value_or(kDefaultEventTolerance) /
+                           (findings.empty() ? 1 : std::numbers::sqrt2);
   const bool may_solve = std::ranges::none_of(
       findings, [&](const Finding& finding) { return has_exact_observation(network, finding); });
   Seeds seeds(options.seed);
@@ -180,7 +180,7 @@ Probability by_counting(const Network& network, const Findings& event, const Evi
   std::string name = "the event";
   while (extended.find(name)) name += '+';
   extended.add(name, indicator(extended, event));
-  options.tolerance = options.tolerance.value_or(kDefaultTolerance) / 4;
+  options.tolerance = options.tolerance.value_or(kDefaultEventTolerance) / 4;
   options.timeout /= 2;
   const PosteriorPtr posterior = Inference(extended).query({name}, evidence, options);
   return {posterior->probabilities(name)[1], posterior->standard_error(name)[1],

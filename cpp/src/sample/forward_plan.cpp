@@ -8,6 +8,7 @@
 #include "distribution/parameters.hpp"
 #include "model/ancestry.hpp"
 #include "sample/constraints.hpp"
+#include "sample/counts.hpp"
 
 namespace bayesweave {
 namespace {
@@ -20,10 +21,6 @@ constexpr std::size_t kFewestLanes = 128;
 constexpr std::size_t kMostLanes = 1024;
 /// The work that makes a task worth handing to another thread.
 constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
-
-std::uint64_t divide_up(std::uint64_t count, std::uint64_t size) {
-  return (count + size - 1) / size;
-}
 
 bool is_always_count(const Conditional& conditional) {
   if (conditional.cases.empty()) return is_count(conditional.family);

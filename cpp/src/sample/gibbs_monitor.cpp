@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "kernels/columns.hpp"
+#include "sample/counts.hpp"
 
 namespace bayesweave {
 namespace {
@@ -17,13 +18,6 @@ constexpr double kRounding = 1e-14;
 /// A state that was never drawn can move a mean by far more than its conditional means vary, so
 /// every mean keeps this share of the error of plain draws.
 constexpr double kUnseenShare = 0.1;
-
-std::uint64_t divide_up(std::uint64_t count, std::uint64_t size) {
-  return (count + size - 1) / size;
-}
-
-/// An event that was never drawn may still have a probability of 3 / ess.
-double unseen_error(double ess) { return std::min(0.5, 1.5 / ess); }
 
 /// The unbiased variance of `count` numbers, from their mean and the sum of their squares.
 double variance_of(double mean, double squares, double count) {

@@ -9,8 +9,8 @@
 namespace bayesweave {
 namespace {
 
-using Proposal = Moves::Proposal;
-using Column = std::array<double, kChains>;
+using MoveKind = Moves::Proposal;
+using PerChain = std::array<double, kChains>;
 
 /// The share of steps to accept. It is best for the two-humped steps of one scalar.
 constexpr double kAcceptance = 0.3;
@@ -40,7 +40,7 @@ class Move : public Update {
   };
 
   Move(std::vector<Input> walked, std::vector<NodeId> changed, std::vector<Stage> stages,
-       std::vector<Proposal> proposals, std::size_t first_tuning)
+       std::vector<MoveKind> proposals, std::size_t first_tuning)
       : walked_(std::move(walked)),
         changed_(std::move(changed)),
         stages_(std::move(stages)),
@@ -48,7 +48,7 @@ class Move : public Update {
         first_tuning_(first_tuning) {}
 
   void run(ChainGroup& group) const override {
-    if (Tuning& first = group.tunings[first_tuning_]; proposals_[0] == Proposal::Renew) {
+    if (Tuning& first = group.tunings[first_tuning_]; proposals_[0] == MoveKind::Renew) {
       const double period = std::clamp(kWorthwhile / first.acceptance, 1.0, kRarest);
       if (first.calls++ % static_cast<int>(period) != 0) return;
     }
@@ -62,11 +62,11 @@ class Move : public Update {
   }
 
  private:
-  void attempt(Proposal proposal, ChainGroup& group, Tuning& tuning, Score& current) const {
+  void attempt(MoveKind proposal, ChainGroup& group, Tuning& tuning, Score& current) const {
     const std::size_t lanes = group.lanes();
     group.save(changed_);
-    Column chances{};
-    if (proposal != Proposal::Renew) step(proposal, group, tuning, chances);
+    PerChain chances{};
+    if (proposal != MoveKind::Renew) step(proposal, group, tuning, chances);
     std::array<int, kChains> undone{};
     undone.fill(-1);
     const Score proposed = weigh(group, current, undone);
@@ -76,7 +76,7 @@ class Move : public Update {
       chances[lane] = ratio > -700 && undone[lane] < 0 ? std::min(ratio, 0.0) : -700;
     }
     kernels::active<kernels::Elementwise>().exp(chances.data(), lanes, chances.data());
-    Column levels{};
+    PerChain levels{};
     kernels::active<kernels::Random>().uniform(group.block.stream, lanes, levels.data());
     if (group.progress < 1) tune(proposal, group, tuning, current, chances);
     for (std::size_t lane = 0; lane < lanes; ++lane) {
@@ -89,31 +89,31 @@ class Move : public Update {
   }
 
   /// Moves the walked scalars. Writes the log of the Jacobian if it is not one.
-  void step(Proposal proposal, ChainGroup& group, Tuning& tuning, Column& log_jacobian) const {
+  void step(MoveKind proposal, ChainGroup& group, Tuning& tuning, PerChain& log_jacobian) const {
     const auto& random = kernels::active<kernels::Random>();
     const std::size_t lanes = group.lanes();
     double* const x = group.block.values(walked_[0].node, walked_[0].component);
     if (tuning.calls++ == 0) {
-      const bool is_relative = proposal == Proposal::Scale || proposal == Proposal::Joint;
+      const bool is_relative = proposal == MoveKind::Scale || proposal == MoveKind::Joint;
       tuning.scales.fill(is_relative ? 1 : spread_of({x, lanes}));
     }
     // Yang and Rodriguez's (2013) Bactrian steps, which are seldom too short to be of use.
-    Column steps{};
-    Column picks{};
+    PerChain steps{};
+    PerChain picks{};
     random.normal(group.block.stream, lanes, steps.data());
     random.uniform(group.block.stream, lanes, picks.data());
     for (std::size_t lane = 0; lane < lanes; ++lane) {
       steps[lane] =
           (std::copysign(0.95, picks[lane] - 0.5) + 0.3 * steps[lane]) * tuning.scales[lane];
     }
-    if (proposal == Proposal::Joint) return step_jointly(group, tuning, steps);
-    if (proposal == Proposal::Scale) {
+    if (proposal == MoveKind::Joint) return step_jointly(group, tuning, steps);
+    if (proposal == MoveKind::Scale) {
       log_jacobian = steps;
       kernels::active<kernels::Elementwise>().exp(steps.data(), lanes, steps.data());
       for (std::size_t lane = 0; lane < lanes; ++lane) x[lane] *= steps[lane];
       return;
     }
-    for (std::size_t lane = 0; proposal == Proposal::WholeShift && lane < lanes; ++lane) {
+    for (std::size_t lane = 0; proposal == MoveKind::WholeShift && lane < lanes; ++lane) {
       // One step in four is of one, so that no whole number is stepped over for good.
       const double size =
           std::abs(picks[lane] - 0.5) < 0.125 ? 1 : std::ceil(std::abs(steps[lane]));
@@ -123,7 +123,7 @@ class Move : public Update {
   }
 
   // Ter Braak's (2006) differential evolution, on places that are fixed once the warm-up is over.
-  void step_jointly(ChainGroup& group, Tuning& tuning, const Column& steps) const {
+  void step_jointly(ChainGroup& group, Tuning& tuning, const PerChain& steps) const {
     const std::size_t lanes = group.lanes();
     if (tuning.archive.empty() || group.progress < 1) {
       tuning.archive.clear();
@@ -132,7 +132,7 @@ class Move : public Update {
         tuning.archive.insert(tuning.archive.end(), x, x + lanes);
       }
     }
-    Column picks{};
+    PerChain picks{};
     kernels::active<kernels::Random>().uniform(group.block.stream, lanes, picks.data());
     std::array<std::pair<int, int>, kChains> pairs;
     const int count = static_cast<int>(lanes);
@@ -177,15 +177,15 @@ class Move : public Update {
     return proposed;
   }
 
-  static void tune(Proposal proposal, const ChainGroup& group, Tuning& tuning, const Score& current,
-                   const Column& chances) {
+  static void tune(MoveKind proposal, const ChainGroup& group, Tuning& tuning, const Score& current,
+                   const PerChain& chances) {
     const std::size_t lanes = group.lanes();
     const double accepted = std::reduce(chances.begin(), chances.begin() + lanes) / lanes;
     tuning.acceptance = std::lerp(tuning.acceptance, accepted, 0.1);
-    if (proposal == Proposal::Renew) return;
+    if (proposal == MoveKind::Renew) return;
     const auto scales = std::span(tuning.scales).first(lanes);
     if (group.progress < kApart) {
-      Column factors{};
+      PerChain factors{};
       const double gain = 2 * (1 - group.progress);
       for (std::size_t lane = 0; lane < lanes; ++lane) {
         factors[lane] = is_possible(current.log[lane]) ? gain * (chances[lane] - kAcceptance) : 0;
@@ -196,9 +196,9 @@ class Move : public Update {
       std::ranges::nth_element(scales, scales.begin() + lanes / 2);
       std::ranges::fill(scales, scales[lanes / 2] * std::exp((accepted - kAcceptance) / 2));
     }
-    const bool is_relative = proposal == Proposal::Scale || proposal == Proposal::Joint;
+    const bool is_relative = proposal == MoveKind::Scale || proposal == MoveKind::Joint;
     for (double& scale : scales) {
-      scale = std::clamp(scale, proposal == Proposal::WholeShift ? 0.5 : 1e-300,
+      scale = std::clamp(scale, proposal == MoveKind::WholeShift ? 0.5 : 1e-300,
                          is_relative ? kWidestLogStep : 1e300);
     }
   }
@@ -206,14 +206,14 @@ class Move : public Update {
   std::vector<Input> walked_;
   std::vector<NodeId> changed_;
   std::vector<Stage> stages_;
-  std::vector<Proposal> proposals_;
+  std::vector<MoveKind> proposals_;
   std::size_t first_tuning_;
 };
 
 }  // namespace
 
 void Moves::add(std::vector<Input> walked, std::set<NodeId> redrawn,
-                std::vector<Proposal> proposals) {
+                std::vector<MoveKind> proposals) {
   const auto can_redraw = [&](NodeId node) {
     if (is_cautious_ && model_.is_smooth(node)) return false;
     const Finding* finding = model_.finding_of[node];
@@ -255,10 +255,10 @@ void Moves::add_for(NodeId node) {
     if (model_.is_determined[node] != 0) return;
     const Node& walker = model_.network.node(node);
     const Family family = walker.conditional->family;
-    std::vector proposals{may_count(*walker.conditional) ? Proposal::WholeShift : Proposal::Shift};
+    std::vector proposals{may_count(*walker.conditional) ? MoveKind::WholeShift : MoveKind::Shift};
     if (walker.kind == NodeKind::General && !is_count(family) && family != Family::Normal &&
         family != Family::MultivariateNormal) {
-      proposals.push_back(Proposal::Scale);
+      proposals.push_back(MoveKind::Scale);
     }
     for (const int part : model_.hidden_parts(node)) add({{node, part}}, {}, proposals);
   } else if (model_.roles[node] != Role::Discrete || std::ranges::none_of(children, walks)) {
@@ -283,12 +283,12 @@ void Moves::add_joint(std::span<const NodeId> nodes) {
     return std::tuple(-std::ssize(model_.touching[scalar.node]), scalar.node, scalar.component);
   });
   scalars.resize(std::min(scalars.size(), kMostJoint));
-  std::vector proposals((scalars.size() + 1) / 2, Proposal::Joint);
+  std::vector proposals((scalars.size() + 1) / 2, MoveKind::Joint);
   add(std::move(scalars), {}, std::move(proposals));
 }
 
 void Moves::add_renewal(std::vector<NodeId> nodes) {
-  add({}, {nodes.begin(), nodes.end()}, {Proposal::Renew});
+  add({}, {nodes.begin(), nodes.end()}, {MoveKind::Renew});
 }
 
 }  // namespace bayesweave

@@ -23,7 +23,7 @@ constexpr std::uint64_t kMostChains = 65'536;
 /// Below this R-hat, half a chain is ten autocorrelation times long.
 constexpr double kLargestRhat = 1.05;
 /// Batches are long enough to give an honest error only above this.
-constexpr double kLeastEss = 200;
+constexpr double kLeastChainEss = 200;
 
 /// Whole groups, which grow in number with the square root of `n`, so that chains grow longer too.
 std::uint64_t default_chains(std::uint64_t n) {
@@ -33,7 +33,7 @@ std::uint64_t default_chains(std::uint64_t n) {
 }
 
 bool has_mixed(const Diagnostics& found) {
-  return found.rhat <= kLargestRhat && found.ess >= std::min(kLeastEss, found.draws / 8.0);
+  return found.rhat <= kLargestRhat && found.ess >= std::min(kLeastChainEss, found.draws / 8.0);
 }
 
 /// One of a run's attempts.

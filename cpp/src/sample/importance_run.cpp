@@ -14,7 +14,7 @@ namespace bayesweave {
 namespace {
 
 constexpr std::uint64_t kPilot = 8192;
-constexpr double kLeastEss = 100;
+constexpr double kLeastImportanceEss = 100;
 /// A heavy tail is a failure unless the heaviest draw is negligible even so: then it is one of few
 /// distinct values, as a discrete network's weights are.
 constexpr double kHeavyShape = 0.7;
@@ -155,7 +155,7 @@ std::string ImportanceRun::failure(std::uint64_t n, double ess, double heaviest_
                                    observed_names(tuned_.run.prior->network, findings_), ": ");
   if (ess == 0)
     return concat(start, "none of ", n, " draws agrees with it, so it is very rare or impossible");
-  if (ess < std::min(kLeastEss, n / 2.0)) {
+  if (ess < std::min(kLeastImportanceEss, n / 2.0)) {
     return concat(start, n, " draws are worth only ", static_cast<int>(ess),
                   " independent ones; make more, or use GibbsSampler");
   }

@@ -7,15 +7,9 @@
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "kernels/columns.hpp"
+#include "sample/counts.hpp"
 
 namespace bayesweave {
-namespace {
-
-/// An event that was never drawn may still have a probability of 3 / ess (the rule of three), and
-/// this much error, added in quadrature, makes a 95% interval reach that far.
-double unseen_error(double ess) { return std::min(0.5, 1.5 / ess); }
-
-}  // namespace
 
 void Summary::describe(const Draws& draws, bool is_weighted) {
   const auto& columns = kernels::active<kernels::Columns>();

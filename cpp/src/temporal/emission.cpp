@@ -10,7 +10,7 @@
 namespace bayesweave::temporal {
 namespace {
 
-std::vector<NodeId> joined(std::vector<NodeId> nodes, const std::vector<NodeId>& more) {
+std::vector<NodeId> concatenated(std::vector<NodeId> nodes, const std::vector<NodeId>& more) {
   nodes.insert(nodes.end(), more.begin(), more.end());
   return nodes;
 }
@@ -84,7 +84,7 @@ Emission::Emission(const SliceModel& model, const Partition& partition, int kind
     : model_(model),
       network_(model.networks[kind]),
       nodes_(nodes),
-      block_(network_, joined(nodes, given), lanes) {
+      block_(network_, concatenated(nodes, given), lanes) {
   block_.reset(lanes);
   std::size_t run = lanes;
   for (const NodeId node : given) {
