@@ -1,6 +1,7 @@
 #include <map>
 
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/progress.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "bayesweave/kernels/build_info.hpp"
 #include "bayesweave/model/posterior.hpp"
@@ -52,6 +53,7 @@ void translate(std::exception_ptr thrown) {
 void check_signals() {
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  if (current_progress().is_running) py::module_::import("bayesweave.progress").attr("tick")();
 }
 
 void bind_runtime(py::module_& module) {
@@ -59,6 +61,10 @@ void bind_runtime(py::module_& module) {
   set_interrupt_check(check_signals);
   module.def("set_threads", set_threads, py::arg("count"));
   module.def("thread_count", thread_count);
+  module.def("current_progress", [] {
+    const Progress now = current_progress();
+    return std::tuple(now.stage, now.is_running, now.done, now.total, now.unit);
+  });
   py::class_<BuildInfo>(module, "BuildInfo")
       .def(py::init(&build_info))
       .def_readonly("version", &BuildInfo::version)

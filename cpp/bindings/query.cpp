@@ -18,9 +18,11 @@ void bind_inference(py::module_& module) {
       .def_readonly("diagnostics", &Probability::diagnostics);
   py::class_<QueryOptions>(module, "QueryOptions")
       .def(py::init([](std::optional<std::uint64_t> seed, std::optional<double> tolerance,
-                       std::optional<double> timeout) {
-        return QueryOptions{seed, tolerance, timeout.value_or(QueryOptions().timeout)};
-      }));
+                       std::optional<double> timeout, std::uint64_t first_row) {
+             return QueryOptions{seed, tolerance, timeout.value_or(QueryOptions().timeout),
+                                 first_row};
+           }),
+           py::arg("seed"), py::arg("tolerance"), py::arg("timeout"), py::arg("first_row") = 0);
   py::class_<Explanation>(module, "Explanation")
       .def_readonly("method", &Explanation::method)
       .def_readonly("exact", &Explanation::exact)
@@ -29,6 +31,7 @@ void bind_inference(py::module_& module) {
       .def_readonly("bytes", &Explanation::bytes);
   py::class_<Inference>(module, "Inference")
       .def(py::init<const Network&>())
+      .def("network", &Inference::network)
       .def("exact", [](const Inference& self) { return self.exact(); })
       .def("query",
            [](const Inference& self, const Names& targets, py::handle seen,

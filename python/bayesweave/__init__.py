@@ -35,6 +35,7 @@ from bayesweave.fitting import FitReport, FittedNetwork, fit
 from bayesweave.formats import from_pgmpy, from_pyagrum, load
 from bayesweave.gibbs import GibbsSampler
 from bayesweave.network import Network
+from bayesweave.progress import Progress
 from bayesweave.propagation import BeliefPropagation
 from bayesweave.results import Posterior
 from bayesweave.runtime import build_info, set_threads
@@ -80,6 +81,7 @@ __all__ = [
     "Posterior",
     "PriorSampler",
     "Probability",
+    "Progress",
     "RejectionSampler",
     "Samples",
     "Table",

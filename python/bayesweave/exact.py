@@ -12,11 +12,15 @@ from bayesweave.batch import BatchPosterior
 from bayesweave.engine import Engine
 from bayesweave.errors import ModelError
 from bayesweave.evidence import Evidence
+from bayesweave.executors import spread_rows
 from bayesweave.factors import Factor
+from bayesweave.progress import Reporter, reporting
 from bayesweave.results import Posterior
 from bayesweave.tables import to_cases
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from bayesweave.network import Network
 
 
@@ -55,10 +59,20 @@ class ExactEngine(Engine):
         self._targets = posterior._targets
         return posterior
 
-    def query_batch(self, table: Any, targets: Names | None = None) -> BatchPosterior:
+    def query_batch(
+        self,
+        table: Any,
+        targets: Names | None = None,
+        *,
+        progress: Reporter = None,
+        executor: Executor | None = None,
+    ) -> BatchPosterior:
         """Answers each row of a table as one case, in which a blank cell is unobserved."""
-        cases = to_cases(self._core.network(), table)
-        return BatchPosterior(self._core.query_batch(to_names(targets), cases))
+        network, names = self._snapshot, to_names(targets)
+        with reporting(progress):
+            if executor is None:
+                return BatchPosterior(self._core.query_batch(names, to_cases(network, table)))
+            return BatchPosterior(spread_rows(executor, self._recipe, network, table, names))
 
     def log_evidence(self, evidence: Evidence) -> float:
         """The natural log of the evidence's probability or density."""

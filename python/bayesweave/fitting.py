@@ -17,6 +17,7 @@ from bayesweave.arguments import Names, Seed, list_names, to_count, to_name, to_
 from bayesweave.errors import ConvergenceError, EvidenceError, ModelError
 from bayesweave.evidence import Label
 from bayesweave.network import Network
+from bayesweave.progress import Reporter, reporting
 
 _MOST_STATES = 32_000
 _MANY_NUMBERS = 20  # more distinct numbers than this, beside a few words, are unlikely to be labels
@@ -95,6 +96,7 @@ def fit(
     max_iterations: int = 10_000,
     starts: int = 10,
     seed: Seed = 0,
+    progress: Reporter = None,
 ) -> FittedNetwork:
     """The most likely tables and linear Gaussian nodes for a table, by EM if it has blanks.
 
@@ -146,17 +148,18 @@ def fit(
     outline = _core.outline_network([(n, labels.get(n, []), parents[n]) for n in parents])
     for name in list(factorized):
         arrays[name] = tables.to_codes(outline.handle(name), *factorized.pop(name))
-    core, summary, failure = _core.fit(
-        outline,
-        _core.CaseTable(outline, rows, arrays),
-        _read_weights(weights, columns, rows),
-        _to_number(prior, "prior"),
-        _to_number(pseudocount, "pseudocount"),
-        _to_number(tolerance, "tolerance"),
-        to_count(max_iterations, "max_iterations"),
-        to_count(starts, "starts"),
-        to_seed(seed),
-    )
+    with reporting(progress):
+        core, summary, failure = _core.fit(
+            outline,
+            _core.CaseTable(outline, rows, arrays),
+            _read_weights(weights, columns, rows),
+            _to_number(prior, "prior"),
+            _to_number(pseudocount, "pseudocount"),
+            _to_number(tolerance, "tolerance"),
+            to_count(max_iterations, "max_iterations"),
+            to_count(starts, "starts"),
+            to_seed(seed),
+        )
     report = FitReport(
         summary.rows,
         summary.rows_used,

@@ -17,11 +17,13 @@ from bayesweave.arguments import (
 from bayesweave.engine import Sampler
 from bayesweave.errors import ModelError
 from bayesweave.evidence import Evidence
-from bayesweave.results import Posterior
+from bayesweave.progress import Reporter
 from bayesweave.samplers import DEFAULT_DRAWS
 from bayesweave.samples import Chains
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from bayesweave.network import Network
 
 
@@ -31,10 +33,8 @@ class GibbsSampler(Sampler):
     `n` counts the kept sweeps of all chains together, and `warmup` those that each chain discards.
     `blocks` is True to find the tied variables, False for one variable at a time, or lists of
     names. With a `tolerance`, a query runs longer until no standard error is above it, or for
-    `timeout` seconds. Each call advances the stream; `seed=` restarts it.
+    `timeout` seconds. A query raises if the chains disagree.
     """
-
-    _core: _core.GibbsSampler
 
     def __init__(
         self,
@@ -48,12 +48,13 @@ class GibbsSampler(Sampler):
         tolerance: float | None = None,
         timeout: float = 60,
         seed: Seed = None,
+        executor: Executor | None = None,
     ) -> None:
         if scan not in ("systematic", "random"):
             raise ModelError(f'scan is "systematic" or "random", not {scan!r}')
         if not isinstance(tolerance, numbers.Real | None) or not isinstance(timeout, numbers.Real):
             raise ModelError("the tolerance and the timeout must be numbers")
-        super().__init__(seed)
+        super().__init__(seed, executor)
         self._build(
             _core.GibbsSampler,
             network._core,
@@ -62,20 +63,20 @@ class GibbsSampler(Sampler):
             None if warmup is None else to_count(warmup, "warmup", least=0),
             scan == "random",
             _to_blocks(blocks),
-            None,
             tolerance,
             timeout,
         )
 
-    def query(
-        self, targets: Names | None = None, evidence: Evidence | None = None, *, seed: Seed = None
-    ) -> Posterior:
-        """Estimates the targets' posteriors (None: all). Raises if the chains disagree."""
-        return self._answer(targets, evidence, seed)
-
-    def sample(self, evidence: Evidence | None = None, *, seed: Seed = None) -> Chains:
+    def sample(
+        self,
+        evidence: Evidence | None = None,
+        *,
+        seed: Seed = None,
+        progress: Reporter = None,
+        executor: Executor | None = None,
+    ) -> Chains:
         """Draws of every variable, whether or not the chains agree."""
-        return Chains(*self._core.sample(evidence, self._next_seed(seed)))
+        return Chains(*self._sample(evidence, seed, progress, executor))
 
 
 def _to_blocks(blocks: bool | Iterable[Names] | None) -> list[list[str]] | None:

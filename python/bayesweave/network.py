@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,13 +25,19 @@ from bayesweave.arguments import (
 )
 from bayesweave.batch import BatchPosterior
 from bayesweave.distributions.base import Distribution, to_conditional
+from bayesweave.engine import Recipe
 from bayesweave.errors import ModelError
 from bayesweave.evidence import Evidence, Label
 from bayesweave.exact import JunctionTree
+from bayesweave.executors import spread_rows
 from bayesweave.expressions import Expression, Handle
+from bayesweave.progress import Reporter, reporting
 from bayesweave.results import Posterior, Targets, ask_network
 from bayesweave.samples import Samples
 from bayesweave.tables import to_cases
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 class Network:
@@ -164,6 +170,7 @@ class Network:
         seed: Seed = None,
         tolerance: float | None = None,
         timeout: float | None = None,
+        progress: Reporter = None,
     ) -> Posterior:
         """The posterior of each target; of every variable if `targets` is None.
 
@@ -175,9 +182,9 @@ class Network:
         if not (seed is tolerance is timeout is None):
             seed = optional_seed(seed)
             origin = functools.partial(ask_network, seed=seed, tolerance=tolerance, timeout=timeout)
-        core = self._inference().query(
-            to_names(targets), evidence, query_options(seed, tolerance, timeout)
-        )
+        options = query_options(seed, tolerance, timeout)
+        with reporting(progress):
+            core = self._inference().query(to_names(targets), evidence, options)
         posterior = Posterior(core, self._targets, origin)
         self._targets = posterior._targets
         return posterior
@@ -205,14 +212,15 @@ class Network:
         seed: Seed = None,
         tolerance: float | None = None,
         timeout: float | None = None,
+        progress: Reporter = None,
     ) -> Probability:
         """That everything in `event` holds: labels, sets of labels and intervals.
 
         If it has to be sampled, `tolerance` is relative (0.01), however rare the event is.
         """
-        core = self._inference().probability(
-            event, evidence, query_options(seed, tolerance, timeout)
-        )
+        options = query_options(seed, tolerance, timeout)
+        with reporting(progress):
+            core = self._inference().probability(event, evidence, options)
         found = core.diagnostics
         return Probability(core.value, core.standard_error, found.exact, found.method)
 
@@ -225,9 +233,19 @@ class Network:
         """
         return self._inference().exact().most_probable(to_names(targets), evidence)
 
-    def sample(self, n: int, evidence: Evidence | None = None, *, seed: Seed = None) -> Samples:
+    def sample(
+        self,
+        n: int,
+        evidence: Evidence | None = None,
+        *,
+        seed: Seed = None,
+        progress: Reporter = None,
+    ) -> Samples:
         """Unweighted draws of every variable: exact ones wherever exact inference is possible."""
-        return Samples(self._inference().sample(to_count(n, "n"), evidence, query_options(seed)))
+        with reporting(progress):
+            return Samples(
+                self._inference().sample(to_count(n, "n"), evidence, query_options(seed))
+            )
 
     def query_batch(
         self,
@@ -237,10 +255,12 @@ class Network:
         seed: Seed = None,
         tolerance: float | None = None,
         timeout: float | None = None,
+        progress: Reporter = None,
+        executor: Executor | None = None,
     ) -> BatchPosterior:
         """Answers each row of a table as `query` would. A blank cell is unobserved."""
-        cases, options = to_cases(self._core, table), query_options(seed, tolerance, timeout)
-        return BatchPosterior(self._inference().query_batch(to_names(targets), cases, options))
+        with reporting(progress):
+            return self._batch(table, to_names(targets), executor, seed, tolerance, timeout)
 
     def log_likelihood(
         self,
@@ -249,13 +269,32 @@ class Network:
         seed: Seed = None,
         tolerance: float | None = None,
         timeout: float | None = None,
+        progress: Reporter = None,
+        executor: Executor | None = None,
     ) -> NDArray[np.float64]:
         """The log probability or density of each row, with its blank cells summed out.
 
         A row that has to be sampled has a standard error of at most `tolerance` (0.01).
         """
-        cases, options = to_cases(self._core, table), query_options(seed, tolerance, timeout)
-        return BatchPosterior(self._inference().query_batch(None, cases, options)).log_evidence
+        with reporting(progress):
+            return self._batch(table, None, executor, seed, tolerance, timeout).log_evidence
+
+    def _batch(
+        self,
+        table: Any,
+        names: list[str] | None,
+        executor: Executor | None,
+        seed: Seed,
+        *limits: Any,
+    ) -> BatchPosterior:
+        """No `names` asks for the log evidence alone. `limits` are the tolerance and timeout."""
+        given = optional_seed(seed), *limits
+        options = query_options(*given)
+        if executor is None:
+            cases = to_cases(self._core, table)
+            return BatchPosterior(self._inference().query_batch(names, cases, options))
+        recipe = Recipe(_core.Inference, ())
+        return BatchPosterior(spread_rows(executor, recipe, self._core, table, names, given))
 
     def mutual_information(
         self, target: Name, candidates: Names | None = None, evidence: Evidence | None = None

@@ -105,21 +105,27 @@ def _samples(network: _core.Network, size: int, log_weights: Any, columns: list[
 
 
 def _reduce_batch(batch: _core.BatchPosterior) -> tuple[Any, ...]:
-    fields = batch.layout, len(batch.log_evidence()), batch.has_log_evidence, batch.errors()
-    views = {"values": batch.values(), "log_evidence": batch.log_evidence()}
-    return _filled, ("make_batch", fields, views)
+    numbers = batch.values(), batch.log_evidence(), batch.errors()
+    return batch_of, (batch.layout, *numbers, batch.has_log_evidence)
+
+
+def batch_of(
+    layout: _core.Layout, values: Any, log_evidence: Any, errors: Any, has_log_evidence: bool
+) -> _core.BatchPosterior:
+    batch = _core.make_batch(layout, len(log_evidence), has_log_evidence, errors)
+    batch.values()[...], batch.log_evidence()[...] = values, log_evidence
+    return batch
 
 
 def _reduce_track(track: _core.Track) -> tuple[Any, ...]:
     fields = len(track.rows()), track.start, track.log_evidence, track.method, track.exact
-    return _filled, ("make_track", (track.layout(), *fields), {"rows": track.rows()})
+    return _track, (track.rows(), track.layout(), *fields)
 
 
-def _filled(function: str, fields: tuple[Any, ...], views: dict[str, Any]) -> Any:
-    result = _call(function, *fields)
-    for name, values in views.items():
-        getattr(result, name)()[...] = values
-    return result
+def _track(rows: Any, *fields: Any) -> Any:
+    track = _call("make_track", *fields)
+    track.rows()[...] = rows
+    return track
 
 
 _REDUCERS: dict[type, Callable[[Any], Any]] = {

@@ -5,40 +5,46 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bayesweave import _core
-from bayesweave.arguments import Names, Seed, to_count
+from bayesweave.arguments import Seed, to_count
 from bayesweave.engine import Sampler
 from bayesweave.evidence import Evidence
-from bayesweave.results import Posterior
+from bayesweave.progress import Reporter
 from bayesweave.samples import Samples
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from bayesweave.network import Network
 
 DEFAULT_DRAWS = 100_000
 
 
 class ForwardSampler(Sampler):
-    """Works on a snapshot of the network. Each call advances the stream; `seed=` restarts it."""
-
-    _core: _core.ForwardSampler | _core.ImportanceSampler
-
-    def query(
-        self, targets: Names | None = None, evidence: Evidence | None = None, *, seed: Seed = None
-    ) -> Posterior:
-        """Estimates the targets' posteriors (None: all), in memory that does not grow with `n`."""
-        return self._answer(targets, evidence, seed)
-
-    def sample(self, evidence: Evidence | None = None, *, seed: Seed = None) -> Samples:
+    def sample(
+        self,
+        evidence: Evidence | None = None,
+        *,
+        seed: Seed = None,
+        progress: Reporter = None,
+        executor: Executor | None = None,
+    ) -> Samples:
         """Draws of every variable."""
-        return Samples(self._core.sample(evidence, self._next_seed(seed)))
+        return Samples(self._sample(evidence, seed, progress, executor))
 
 
 class PriorSampler(ForwardSampler):
     """Makes `n` draws from the prior, and uses those that agree with the evidence."""
 
-    def __init__(self, network: Network, n: int = DEFAULT_DRAWS, *, seed: Seed = None) -> None:
-        super().__init__(seed)
-        self._build(_core.PriorSampler, network._core, to_count(n, "n"), None, None)
+    def __init__(
+        self,
+        network: Network,
+        n: int = DEFAULT_DRAWS,
+        *,
+        seed: Seed = None,
+        executor: Executor | None = None,
+    ) -> None:
+        super().__init__(seed, executor)
+        self._build(_core.PriorSampler, network._core, to_count(n, "n"), None)
 
 
 class RejectionSampler(ForwardSampler):
@@ -55,18 +61,26 @@ class RejectionSampler(ForwardSampler):
         *,
         seed: Seed = None,
         max_tries: int | None = None,
+        executor: Executor | None = None,
     ) -> None:
         tries = None if max_tries is None else to_count(max_tries, "max_tries")
-        super().__init__(seed)
-        self._build(_core.RejectionSampler, network._core, to_count(n, "n"), None, tries)
+        super().__init__(seed, executor)
+        self._build(_core.RejectionSampler, network._core, to_count(n, "n"), tries)
 
 
 class LikelihoodWeighting(ForwardSampler):
     """Fixes the observed nodes, and weights each of `n` draws by their probability or density."""
 
-    def __init__(self, network: Network, n: int = DEFAULT_DRAWS, *, seed: Seed = None) -> None:
-        super().__init__(seed)
-        self._build(_core.LikelihoodWeighting, network._core, to_count(n, "n"), None, None)
+    def __init__(
+        self,
+        network: Network,
+        n: int = DEFAULT_DRAWS,
+        *,
+        seed: Seed = None,
+        executor: Executor | None = None,
+    ) -> None:
+        super().__init__(seed, executor)
+        self._build(_core.LikelihoodWeighting, network._core, to_count(n, "n"), None)
 
 
 class ImportanceSampler(ForwardSampler):
@@ -82,8 +96,7 @@ class ImportanceSampler(ForwardSampler):
         *,
         seed: Seed = None,
         rao_blackwellise: bool = True,
+        executor: Executor | None = None,
     ) -> None:
-        super().__init__(seed)
-        self._build(
-            _core.ImportanceSampler, network._core, to_count(n, "n"), None, rao_blackwellise
-        )
+        super().__init__(seed, executor)
+        self._build(_core.ImportanceSampler, network._core, to_count(n, "n"), rao_blackwellise)

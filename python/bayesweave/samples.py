@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from bayesweave import _core
 from bayesweave.arguments import Name, to_name
 from bayesweave.errors import EvidenceError, ModelError
+from bayesweave.report import MOST_ROWS, Printed, Table, column_parts
+from bayesweave.tables import unique_columns
 
 if TYPE_CHECKING:
     import pandas
@@ -24,7 +26,7 @@ def label_array(states: Sequence[Any]) -> NDArray[Any]:
     return np.array(states, dtype=None if len(set(map(type, states))) == 1 else object)
 
 
-class Samples:
+class Samples(Printed):
     """Draws of every variable. Arrays of numbers and codes are views of the core's memory."""
 
     def __init__(self, core: _core.Samples) -> None:
@@ -115,6 +117,11 @@ class Samples:
         return column[np.newaxis]
 
     def _columns(self, categorical: Callable[[NDArray[Any], list[Any]], Any]) -> dict[str, Any]:
+        return unique_columns(self._named_columns(categorical))
+
+    def _named_columns(
+        self, categorical: Callable[[NDArray[Any], list[Any]], Any]
+    ) -> list[tuple[str, Any]]:
         columns: list[tuple[str, Any]] = []
         for name in self.names:
             values, states = self._core.column(name), self._network.handle(name).states
@@ -124,15 +131,17 @@ class Samples:
                 columns.append((name, categorical(values, states) if states else values))
         if len(weights := self._core.log_weights()):
             columns.append(("log_weight", weights))
-        named: dict[str, Any] = {}
-        for name, column in columns:
-            if named.setdefault(name, column) is not column:
-                raise ModelError(f"two columns would be called {name!r}; rename that variable")
-        return named
+        return columns
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | Table]:
+        def first_labels(codes: NDArray[Any], states: list[Any]) -> list[Any]:
+            return [states[code] for code in codes[:MOST_ROWS]]
+
+        return column_parts(self._headline(), dict(self._named_columns(first_labels)))
+
+    def _headline(self) -> str:
         kind = "weighted draws" if len(self._core.log_weights()) else "draws"
-        return f"<{len(self):,} {kind} of {self._network.size():,} variables>"
+        return f"{len(self):,} {kind} of {self._network.size():,} variables"
 
 
 class Chains(Samples):
@@ -161,5 +170,5 @@ class Chains(Samples):
         whole = column[: len(self) - len(self) % self.chains]
         return whole.reshape(-1, self.chains, *column.shape[1:]).swapaxes(0, 1)
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()[:-1]} from {self.chains:,} chains, R-hat {self.rhat:.3f}>"
+    def _headline(self) -> str:
+        return f"{super()._headline()} from {self.chains:,} chains, R-hat {self.rhat:.3f}"

@@ -203,7 +203,14 @@ def _to_number(name: str, row: int, cell: Any) -> Any:
 
 
 def to_cases(network: _core.Network, table: Any) -> _core.CaseTable:
-    """Every column must name a variable, or a vector's component, as in `x[0]`."""
+    return _core.CaseTable(network, *to_arrays(network, table))
+
+
+def to_arrays(network: _core.Network, table: Any) -> tuple[int, dict[str, NDArray[Any]]]:
+    """The count of rows, and each variable's codes or values.
+
+    Every column must name a variable, or a vector's component, as in `x[0]`.
+    """
     columns = read_columns(table)
     rows = len(next(iter(columns.values()), ()))
     arrays: dict[str, NDArray[Any]] = {}
@@ -225,7 +232,7 @@ def to_cases(network: _core.Network, table: Any) -> _core.CaseTable:
         if vector.name not in arrays:
             arrays[vector.name] = np.full((rows, vector.dimension), np.nan)
         arrays[vector.name][:, at] = values
-    return _core.CaseTable(network, rows, arrays)
+    return rows, arrays
 
 
 def unique_columns(columns: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -145,3 +145,17 @@ def test_a_long_chain_is_sampled_without_recursion():
     assert bw.PriorSampler(net, n=512, seed=0).query(last)[last].var() == pytest.approx(
         11, rel=0.25
     )
+
+
+def test_draws_print_as_a_table_whose_text_stays_text():
+    net = bw.Network()
+    net.add("<b>", bw.Categorical(["<script>"], [1]))
+    net.add("x", bw.PointMass([0.5, 2]))
+    draws = net.sample(1000)
+    lines = repr(draws).splitlines()
+    assert lines[0] == "1,000 draws of 2 variables" and len(lines) == 8
+    assert [line.split() for line in lines[2:4]] == [
+        ["<b>", "x[0]", "x[1]"],
+        ["<script>", "0.5", "2"],
+    ]
+    assert "<td>&lt;script&gt;</td>" in draws._repr_html_() and "<b>" not in draws._repr_html_()

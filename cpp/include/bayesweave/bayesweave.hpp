@@ -4,6 +4,7 @@
 
 #include "bayesweave/approximate/belief_propagation.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/progress.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "bayesweave/exact/eliminate.hpp"
 #include "bayesweave/formats/bif.hpp"

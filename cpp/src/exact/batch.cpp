@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/meter.hpp"
 #include "base/parallel.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/runtime.hpp"
@@ -267,7 +268,7 @@ class Block {
 
 /// Answers what rows it can in lanes, and marks them `done`.
 void answer_in_lanes(const Planner& planner, const CaseTable& cases, BatchPosterior& result,
-                     std::span<std::uint8_t> done) {
+                     std::span<std::uint8_t> done, Meter& meter) {
   const ExactModel& model = planner.model();
   const Findings shape = shape_of(model, cases);
   Planner::Plan plan;
@@ -294,6 +295,7 @@ void answer_in_lanes(const Planner& planner, const CaseTable& cases, BatchPoster
                    const bool answered = blocks[worker]->answer(first, result);
                    std::fill_n(&done[first], std::min(kCases, end - first), answered);
                  }
+                 meter.add(std::count(&done[task * task_rows], done.data() + end, 1));
                });
 }
 
@@ -413,7 +415,8 @@ BatchPosterior ExactEngine::query_batch(std::span<const NodeId> targets,
       cases.rows());
   if (cases.rows() == 0) return result;
   std::vector<std::uint8_t> done(cases.rows());
-  answer_in_lanes(*planner_, cases, result, done);
+  Meter meter(cases.rows(), "rows");
+  answer_in_lanes(*planner_, cases, result, done, meter);
 
   // Rows whose plans are too large to run side by side wait for the second round.
   std::atomic<bool> has_log_evidence = true;
@@ -427,6 +430,7 @@ BatchPosterior ExactEngine::query_batch(std::span<const NodeId> targets,
     parallel_for(rows.size(), workers, [&](std::size_t at, int) {
       done[rows[at]] = answer_row(*planner_, cases.findings(rows[at]), rows[at], most_bytes,
                                   has_log_evidence, result);
+      meter.add(done[rows[at]]);
     });
   }
   result.has_log_evidence = has_log_evidence;

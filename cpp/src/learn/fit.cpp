@@ -10,6 +10,7 @@
 #include <random>
 #include <utility>
 
+#include "base/meter.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -146,20 +147,21 @@ class Fitter {
     std::vector<Marks> present = find_values(data_.incomplete);
     tally_shown(present);
     find_rare(std::move(present));
+    Meter meter(0, "iterations");
     Run best = start();
     if (std::ranges::count(data_.hidden, 1) > 0) {
       const double rough = std::max(kRoughTolerance, options_.tolerance);
-      iterate(expectation, rough, best);
+      iterate(expectation, rough, best, meter);
       for (std::int64_t count = 1; count < options_.starts; ++count) {
         Run next = start();
-        iterate(expectation, rough, next);
+        iterate(expectation, rough, next, meter);
         // A state that has collapsed onto tied values is likelier than any honest fit.
         if (std::pair(next.exact_fits, -next.objective) <
             std::pair(best.exact_fits, -best.objective))
           best = std::move(next);
       }
     }
-    iterate(expectation, options_.tolerance, best);
+    iterate(expectation, options_.tolerance, best, meter);
     if (best.fitted.report.converged) return best.fitted;
     throw ConvergenceError(
         concat("EM has not converged in ", options_.max_iterations,
@@ -281,7 +283,7 @@ class Fitter {
     return run;
   }
 
-  void iterate(const Expectation& expectation, double tolerance, Run& run) const {
+  void iterate(const Expectation& expectation, double tolerance, Run& run, Meter& meter) const {
     FitReport& report = run.fitted.report;
     while (true) {
       report.converged = run.gain <= tolerance && run.gain > -kRealLoss;
@@ -290,6 +292,7 @@ class Fitter {
       if (report.converged && !is_quick) return;
       if (std::ssize(report.log_likelihoods) == options_.max_iterations) return;
       step(expectation, run);
+      meter.add();
     }
   }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/meter.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/runtime.hpp"
@@ -82,7 +83,7 @@ BatchPosterior Inference::query_batch(std::span<const NodeId> targets, const Cas
     if (targets.empty() && std::ssize(cases.columns()) == network().size())
       weigh_complete_rows(network(), cases, result);
 
-    const std::uint64_t seed = Seeds(options.seed).next();
+    const std::uint64_t seed = Seeds(options.seed).next() + options.first_row;
     std::atomic<bool> is_exact = true;
     const auto answer_row = [&](std::size_t row) -> PosteriorPtr {
       QueryOptions own = options;
@@ -98,8 +99,12 @@ BatchPosterior Inference::query_batch(std::span<const NodeId> targets, const Cas
                                     .checked();
                               });
     };
+    const auto is_open = [](double value) { return std::isnan(value); };
+    const std::span log_evidence(result.log_evidence.data(), result.rows);
+    Meter meter(result.rows, "rows");
+    meter.add(result.rows - std::ranges::count_if(log_evidence, is_open));
     parallel_for(cases.rows(), thread_count(), [&](std::size_t row, int /*worker*/) {
-      if (!std::isnan(result.log_evidence[row])) return;
+      if (!is_open(log_evidence[row])) return;
       try {
         const PosteriorPtr posterior = answer_row(row);
         store(*posterior, row, result);
@@ -110,13 +115,13 @@ BatchPosterior Inference::query_batch(std::span<const NodeId> targets, const Cas
       } catch (const ImpossibleEvidence&) {
         result.log_evidence[row] = kDead;
       } catch (const ConvergenceError& error) {
-        throw ConvergenceError(concat("row ", row, ": ", error.what()), error.result);
+        throw ConvergenceError(concat("row ", options.first_row + row, ": ", error.what()),
+                               error.result);
       }
+      meter.add();
     });
     if (is_exact) result.errors = {};
-    result.has_log_evidence =
-        std::none_of(result.log_evidence.data(), result.log_evidence.data() + result.rows,
-                     [](double value) { return std::isnan(value); });
+    result.has_log_evidence = std::ranges::none_of(log_evidence, is_open);
     return result;
   };
   return exact_or_sampled([&] { return exact_.query_batch(targets, cases); }, row_by_row);

@@ -1,7 +1,9 @@
 #include "sample/forward_plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/meter.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/runtime.hpp"
@@ -186,17 +188,38 @@ Draws ForwardPlan::fill(Workspace& workspace, std::uint64_t index) const {
   return draws;
 }
 
+std::uint64_t ForwardPlan::chunk_count() const {
+  return divide_up(run_.n, lanes_ * blocks_in_chunk_);
+}
+
+// A longer run has both more parts and longer ones.
+std::uint64_t ForwardPlan::chunks_in_part() const {
+  constexpr std::uint64_t kMostParts = 4096;
+  return std::max(static_cast<std::uint64_t>(4 * std::sqrt(chunk_count())),
+                  divide_up(chunk_count(), kMostParts));
+}
+
+std::size_t ForwardPlan::parts() const { return divide_up(chunk_count(), chunks_in_part()); }
+
+std::uint64_t ForwardPlan::draws_in(std::size_t part) const {
+  const std::uint64_t whole = chunks_in_part() * blocks_in_chunk_ * lanes_;
+  return std::min(whole, run_.n - part * whole);
+}
+
 void ForwardPlan::draw(std::size_t slots,
                        const std::function<void(const Draws&, std::size_t)>& visit,
-                       const std::function<void(std::size_t)>& finish) const {
+                       const std::function<void(std::size_t, bool)>& finish,
+                       std::optional<std::size_t> part) const {
   const std::uint64_t blocks = divide_up(run_.n, lanes_);
-  const std::uint64_t chunks = divide_up(blocks, blocks_in_chunk_);
+  const std::uint64_t in_part = chunks_in_part();
+  const std::uint64_t end = part ? std::min(chunk_count(), (*part + 1) * in_part) : chunk_count();
+  Meter meter(part ? draws_in(*part) : run_.n, "draws");
   const int workers = thread_count();
   const bool rejects = run_.method == Method::Rejection;
   const std::size_t capacity = rejects ? lanes_ : std::min<std::uint64_t>(lanes_, run_.n);
   std::vector<std::unique_ptr<Workspace>> workspaces(workers);
-  for (std::uint64_t start = 0; start < chunks;) {
-    const std::size_t count = std::min<std::uint64_t>(slots, chunks - start);
+  for (std::uint64_t start = part.value_or(0) * in_part; start < end;) {
+    const std::size_t count = std::min<std::uint64_t>(slots, end - start);
     parallel_for(count, workers, [&](std::size_t slot, int worker) {
       auto& workspace = workspaces[worker];
       if (!workspace)
@@ -206,8 +229,12 @@ void ForwardPlan::draw(std::size_t slots,
            ++index) {
         visit(fill(*workspace, index), slot);
       }
+      meter.add(std::min<std::uint64_t>(blocks_in_chunk_ * lanes_, run_.n - first * lanes_));
     });
-    for (std::size_t slot = 0; finish && slot < count; ++slot) finish(slot);
+    for (std::size_t slot = 0; finish && slot < count; ++slot) {
+      const std::uint64_t next = start + slot + 1;
+      finish(slot, next % in_part == 0 || next == end);
+    }
     start += count;
     check_interrupt();
   }

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "bayesweave/sample/forward_sampler.hpp"
+#include "sample/delegation.hpp"
 #include "sample/step.hpp"
 
 namespace bayesweave {
@@ -74,11 +75,17 @@ class ForwardPlan {
   bool is_constrained(NodeId node) const { return constrained_.contains(node); }
   std::size_t lanes() const { return lanes_; }
 
-  /// Fills every block, on all threads. Consecutive blocks make a chunk, which one thread hands to
-  /// `visit` in order, with a slot below `slots`. Then, if given, `finish` is called for each
-  /// chunk's slot, on the caller's thread and in order, before the slot is used again.
+  /// Consecutive chunks make a part, which is what another machine may be given.
+  std::size_t parts() const;
+  std::uint64_t draws_in(std::size_t part) const;
+
+  /// Fills every block, or those of one `part`, on all threads. Consecutive blocks make a chunk,
+  /// which one thread hands to `visit` in order, with a slot below `slots`. Then, if given,
+  /// `finish` is called for each chunk's slot, on the caller's thread and in order, before the slot
+  /// is used again.
   void draw(std::size_t slots, const std::function<void(const Draws&, std::size_t slot)>& visit,
-            const std::function<void(std::size_t slot)>& finish = {}) const;
+            const std::function<void(std::size_t slot, bool ends_part)>& finish = {},
+            std::optional<std::size_t> part = {}) const;
 
  private:
   struct Stage {
@@ -90,6 +97,8 @@ class ForwardPlan {
 
   void add_stages(NodeId node, std::span<const Finding* const> findings);
   void run_stage(const Stage& stage, Block& block) const;
+  std::uint64_t chunk_count() const;
+  std::uint64_t chunks_in_part() const;
   Draws fill(Workspace& workspace, std::uint64_t index) const;
   void fill_by_rejection(Workspace& workspace, std::size_t wanted, Draws& draws) const;
 
@@ -106,7 +115,9 @@ class ForwardPlan {
 };
 
 /// Every draw of a plan that wants every node.
-Samples collect(const ForwardPlan& plan);
+Samples collect(const ForwardPlan& plan, const Delegation& delegation = {});
+/// The worker's side of it.
+void collect_part(const ForwardPlan& plan, std::size_t part, Parcel& reply);
 
 /// Throws ModelError unless `n` is a count of draws that a run can make.
 void check_draws(std::uint64_t n);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "bayesweave/model/posterior.hpp"
+#include "sample/delegation.hpp"
 #include "sample/gibbs_group.hpp"
 
 namespace bayesweave {
@@ -39,6 +40,14 @@ class Monitor {
   /// Threads may record different groups at once.
   void record(std::size_t index, ChainGroup& group, std::uint64_t sweep);
   ChainEstimate estimate() const;
+
+  /// What `estimate` needs of one group, for a monitor in another process.
+  void put(std::size_t index, Parcel& parcel) const {
+    parcel.put(centres_, groups_[index].tallies, groups_[index].products);
+  }
+  void get(std::size_t index, Parcel& parcel) {
+    parcel.get(centres_, groups_[index].tallies, groups_[index].products);
+  }
 
  private:
   struct Watched {

@@ -36,12 +36,6 @@ bool has_mixed(const Diagnostics& found) {
   return found.rhat <= kLargestRhat && found.ess >= std::min(kLeastChainEss, found.draws / 8.0);
 }
 
-/// One of a run's attempts.
-struct Attempt {
-  std::uint64_t n;
-  bool is_strengthened;
-};
-
 /// It keeps no draws: a joint or a shape runs the same chains again.
 class GibbsPosterior : public Posterior {
  public:
@@ -105,10 +99,7 @@ Joint GibbsPosterior::joint(std::span<const NodeId> nodes) const {
       ++result.probabilities[scope.cell(group.block, lane)];
     }
   };
-  for (const Attempt& attempt : attempts_) {
-    if (attempt.is_strengthened) run.strengthen();
-    run.attempt(attempt.n, &attempt == &attempts_.back() ? visit : ChainRun::Visit());
-  }
+  run.repeat(attempts_, visit);
   for (const Joint& part : kept) JointScope::append(part, result);
   return JointScope::normalised(std::move(result));
 }
@@ -123,22 +114,19 @@ std::uint64_t next_size(const ChainEstimate& last, double tolerance, double spee
   return size > 1.2 * draws ? static_cast<std::uint64_t>(size) : 0;
 }
 
-PosteriorPtr estimate(const ChainSetup& setup, Clock::time_point deadline) {
+PosteriorPtr estimate(const ChainSetup& setup, Clock::time_point deadline,
+                      const Executor& executor) {
   const GibbsOptions& options = setup.options;
-  ChainRun run(setup);
-  std::vector<Attempt> attempts;
+  ChainRun run(setup, Delegation(executor));
   std::optional<ChainEstimate> last;
-  for (Attempt next{options.n, false}; next.n > 0;) {
+  for (std::uint64_t n = options.n; n > 0;) {
     const auto before = Clock::now();
-    auto latest = run.attempt(next.n, {}, deadline);
+    auto latest = run.attempt(n, {}, deadline);
     if (!latest) break;
     const double speed = latest->diagnostics.draws / Seconds(Clock::now() - before).count();
-    attempts.push_back(next);
-    const bool is_mixed = has_mixed(latest->diagnostics);
     const double left = Seconds(deadline - Clock::now()).count();
-    next.is_strengthened = !is_mixed && run.strengthen();
-    if (!next.is_strengthened) {
-      next.n = options.tolerance ? next_size(*latest, *options.tolerance, speed, left) : 0;
+    if (has_mixed(latest->diagnostics) || !run.strengthen()) {
+      n = options.tolerance ? next_size(*latest, *options.tolerance, speed, left) : 0;
     }
     last = std::move(latest);
   }
@@ -149,7 +137,7 @@ PosteriorPtr estimate(const ChainSetup& setup, Clock::time_point deadline) {
 
   const std::string& slowest = setup.prior->network.variable(last->slowest).name;
   PosteriorPtr posterior =
-      std::make_shared<GibbsPosterior>(setup, std::move(attempts), std::move(*last));
+      std::make_shared<GibbsPosterior>(setup, run.attempts(), std::move(*last));
   const Diagnostics& found = posterior->diagnostics();
   if (has_mixed(found)) return posterior;
   throw ConvergenceError(
@@ -161,7 +149,7 @@ PosteriorPtr estimate(const ChainSetup& setup, Clock::time_point deadline) {
       posterior);
 }
 
-Chains collect_chains(const ChainSetup& setup) {
+Chains collect_chains(const ChainSetup& setup, const Executor& executor) {
   const std::uint64_t n = setup.options.n;
   Chains chains{Samples(setup.prior->network, n, false), setup.options.chains.value_or(1), {}};
   const auto store = [&](std::size_t /*index*/, ChainGroup& group, std::uint64_t first) {
@@ -170,7 +158,7 @@ Chains collect_chains(const ChainSetup& setup) {
     group.block.first = first;
     group.block.store(setup.layout->targets(), chains.samples);
   };
-  ChainRun run(setup);
+  ChainRun run(setup, Delegation(executor));
   while (const auto found = run.attempt(n, store)) {
     chains.diagnostics = found->diagnostics;
     if (has_mixed(chains.diagnostics) || !run.strengthen()) break;
@@ -198,10 +186,9 @@ struct GibbsSampler::State {
     options.chains = given.chains.value_or(default_chains(given.n));
   }
 
-  ChainSetup set_up(std::vector<NodeId> targets, Findings findings,
-                    std::optional<std::uint64_t> seed) {
+  ChainSetup set_up(std::vector<NodeId> targets, Findings findings, std::uint64_t seed) const {
     return {prior, options, std::make_shared<const Layout>(prior->network, std::move(targets)),
-            std::move(findings), seeds.next(seed)};
+            std::move(findings), seed};
   }
 
   std::shared_ptr<PriorSteps> prior;
@@ -229,26 +216,40 @@ GibbsSampler::GibbsSampler(Network network, const GibbsOptions& options)
 }
 
 PosteriorPtr GibbsSampler::query(const std::vector<std::string>& targets, const Evidence& evidence,
-                                 std::optional<std::uint64_t> seed) const {
+                                 std::optional<std::uint64_t> seed,
+                                 const Executor& executor) const {
   const Network& network = state_->prior->network;
-  return answer(network.ids(targets), resolve(network, evidence), seed);
+  return answer(network.ids(targets), resolve(network, evidence), seed, executor);
 }
 
 PosteriorPtr GibbsSampler::answer(std::vector<NodeId> targets, Findings findings,
-                                  std::optional<std::uint64_t> seed) const {
+                                  std::optional<std::uint64_t> seed,
+                                  const Executor& executor) const {
   const GibbsOptions& options = state_->options;
   // Some thirty years, which the clock can hold.
   constexpr double kForever = 1e9;
   const Seconds allowed(options.tolerance ? std::min(options.timeout, kForever) : kForever);
   const auto deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(allowed);
-  return boldly_then_cautiously(state_->set_up(std::move(targets), std::move(findings), seed),
-                                [&](const ChainSetup& setup) { return estimate(setup, deadline); });
+  return boldly_then_cautiously(
+      state_->set_up(std::move(targets), std::move(findings), state_->seeds.next(seed)),
+      [&](const ChainSetup& setup) { return estimate(setup, deadline, executor); });
 }
 
-Chains GibbsSampler::sample(const Evidence& evidence, std::optional<std::uint64_t> seed) const {
+Chains GibbsSampler::sample(const Evidence& evidence, std::optional<std::uint64_t> seed,
+                            const Executor& executor) const {
   const Network& network = state_->prior->network;
-  return boldly_then_cautiously(state_->set_up(network.ids({}), resolve(network, evidence), seed),
-                                collect_chains);
+  return boldly_then_cautiously(
+      state_->set_up(network.ids({}), resolve(network, evidence), state_->seeds.next(seed)),
+      [&](const ChainSetup& setup) { return collect_chains(setup, executor); });
+}
+
+std::string GibbsSampler::work(const std::vector<std::string>& targets, const Evidence& evidence,
+                               std::string_view order) const {
+  const Network& network = state_->prior->network;
+  return reply_to(order, [&](Parcel& asked, Parcel& reply) {
+    ChainRun::work(state_->set_up(network.ids(targets), resolve(network, evidence), 0), asked,
+                   reply);
+  });
 }
 
 }  // namespace bayesweave

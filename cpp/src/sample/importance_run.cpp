@@ -149,6 +149,19 @@ ForwardPlan ImportanceRun::plan(std::uint64_t n) {
   return {std::move(run), tuned_.wanted};
 }
 
+Delegation ImportanceRun::about(const ForwardPlan& made, const Delegation& delegation) const {
+  return delegation.telling(made.run().n, made.run().seed, made.run().proposal == tuned_.plain);
+}
+
+void ImportanceRun::work(bool keeps_draws, Parcel& order, Parcel& reply) const {
+  ForwardRun run = tuned_.run;
+  order.get(run.n, run.seed);
+  if (order.next<bool>()) run.proposal = tuned_.plain;
+  const ForwardPlan made(std::move(run), tuned_.wanted);
+  const auto part = order.next<std::size_t>();
+  keeps_draws ? collect_part(made, part, reply) : summarise_part(made, tuned_.wanted, part, reply);
+}
+
 std::string ImportanceRun::failure(std::uint64_t n, double ess, double heaviest_share,
                                    double shape) const {
   const std::string start = concat("importance sampling with evidence on ",
@@ -168,19 +181,20 @@ std::string ImportanceRun::failure(std::uint64_t n, double ess, double heaviest_
 }
 
 // A failure may be a mode that adaptation lost, and that the plain proposal covers.
-ImportanceRun::Estimate ImportanceRun::estimate(std::uint64_t n) {
-  Estimate adapted = attempt(n);
+ImportanceRun::Estimate ImportanceRun::estimate(std::uint64_t n, const Delegation& delegation) {
+  Estimate adapted = attempt(n, delegation);
   if (adapted.failure.empty() || tuned_.run.proposal->first == tuned_.plain->first) return adapted;
   const auto proposal = std::exchange(tuned_.run.proposal, tuned_.plain);
-  Estimate plain = attempt(n);
+  Estimate plain = attempt(n, delegation);
   if (plain.failure.empty()) return plain;
   tuned_.run.proposal = proposal;
   return adapted;
 }
 
-ImportanceRun::Estimate ImportanceRun::attempt(std::uint64_t n) {
-  const auto sampled =
-      std::make_shared<SampledPosterior>(plan(n), tuned_.wanted, "ImportanceSampler", findings_);
+ImportanceRun::Estimate ImportanceRun::attempt(std::uint64_t n, const Delegation& delegation) {
+  const ForwardPlan made = plan(n);
+  const auto sampled = std::make_shared<SampledPosterior>(made, tuned_.wanted, "ImportanceSampler",
+                                                          findings_, about(made, delegation));
   const Diagnostics& found = sampled->diagnostics();
   const Summary::Totals& totals = sampled->totals();
   Estimate result{nullptr, totals.point_masses,
@@ -196,8 +210,9 @@ const PosteriorPtr& ImportanceRun::Estimate::checked() const {
   throw ConvergenceError(failure, posterior ? std::any(posterior) : std::any());
 }
 
-Samples ImportanceRun::sample(std::uint64_t n) {
-  const Samples samples = collect(plan(n));
+Samples ImportanceRun::sample(std::uint64_t n, const Delegation& delegation) {
+  const ForwardPlan made = plan(n);
+  const Samples samples = collect(made, about(made, delegation));
   WeightTail tail;
   const auto log_weights = samples.log_weights();
   const double largest = std::ranges::max(log_weights);

@@ -54,9 +54,11 @@ class ImportanceRun {
     /// Which diagnostic failed; empty if none did.
     std::string failure;
   };
-  Estimate estimate(std::uint64_t n);
+  Estimate estimate(std::uint64_t n, const Delegation& delegation = {});
   /// Throws ConvergenceError if they fail the diagnostics.
-  Samples sample(std::uint64_t n);
+  Samples sample(std::uint64_t n, const Delegation& delegation = {});
+  /// The worker's side of either, on a run that was tuned as the caller's was.
+  void work(bool keeps_draws, Parcel& order, Parcel& reply) const;
 
  private:
   struct Tuned {
@@ -73,7 +75,9 @@ class ImportanceRun {
   std::optional<Tuned> tune(const ImportanceQuestion& question,
                             const std::optional<ExactSource>& source, const Deadline& deadline);
   ForwardPlan plan(std::uint64_t n);
-  Estimate attempt(std::uint64_t n);
+  /// Adds what `work` needs to make the same plan.
+  Delegation about(const ForwardPlan& made, const Delegation& delegation) const;
+  Estimate attempt(std::uint64_t n, const Delegation& delegation);
   std::string failure(std::uint64_t n, double ess, double heaviest_share, double shape) const;
 
   std::vector<NodeId> targets_;

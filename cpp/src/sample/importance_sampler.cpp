@@ -9,11 +9,11 @@ struct ImportanceSampler::State {
       : engine(std::move(network)), options(given), seeds(given.seed) {}
 
   ImportanceRun tune(const std::vector<std::string>& targets, const Evidence& evidence,
-                     bool keeps_draws, std::optional<std::uint64_t> seed) {
+                     bool keeps_draws, std::uint64_t seed) const {
     const Network& network = engine.network();
     return {{engine, resolve(network, evidence), network.ids(targets), options.rao_blackwellise,
              keeps_draws},
-            seeds.next(seed)};
+            seed};
   }
 
   JunctionTree engine;
@@ -27,14 +27,29 @@ ImportanceSampler::ImportanceSampler(Network network, const ImportanceOptions& o
 }
 
 PosteriorPtr ImportanceSampler::query(const std::vector<std::string>& targets,
-                                      const Evidence& evidence,
-                                      std::optional<std::uint64_t> seed) const {
-  return state_->tune(targets, evidence, false, seed).estimate(state_->options.n).checked();
+                                      const Evidence& evidence, std::optional<std::uint64_t> seed,
+                                      const Executor& executor) const {
+  const std::uint64_t own = state_->seeds.next(seed);
+  return state_->tune(targets, evidence, false, own)
+      .estimate(state_->options.n, Delegation(executor).telling(own, false))
+      .checked();
 }
 
-Samples ImportanceSampler::sample(const Evidence& evidence,
-                                  std::optional<std::uint64_t> seed) const {
-  return state_->tune({}, evidence, true, seed).sample(state_->options.n);
+Samples ImportanceSampler::sample(const Evidence& evidence, std::optional<std::uint64_t> seed,
+                                  const Executor& executor) const {
+  const std::uint64_t own = state_->seeds.next(seed);
+  return state_->tune({}, evidence, true, own)
+      .sample(state_->options.n, Delegation(executor).telling(own, true));
+}
+
+// A proposal cannot be sent, so each worker repeats the tuning.
+std::string ImportanceSampler::work(const std::vector<std::string>& targets,
+                                    const Evidence& evidence, std::string_view order) const {
+  return reply_to(order, [&](Parcel& asked, Parcel& reply) {
+    const auto seed = asked.next<std::uint64_t>();
+    const bool keeps_draws = asked.next<bool>();
+    state_->tune(targets, evidence, keeps_draws, seed).work(keeps_draws, asked, reply);
+  });
 }
 
 }  // namespace bayesweave

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/meter.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "kernels/columns.hpp"
 #include "sample/joint_scope.hpp"
@@ -19,40 +20,79 @@ struct Chunk {
   Joint kept;
 };
 
-}  // namespace
+/// All that a query keeps of some draws.
+struct Digest {
+  Summary summary;
+  WeightTail tail{};
+};
 
-SampledPosterior::SampledPosterior(ForwardPlan plan, std::vector<NodeId> targets,
-                                   std::string method, Findings findings)
-    : plan_(std::move(plan)), findings_(std::move(findings)) {
-  layout_ = std::make_shared<const Layout>(plan_.network(), std::move(targets));
+/// Of every draw, or of one part's. It merges part by part, to round as a delegated run does.
+Digest digest(const ForwardPlan& plan, const Layout& layout, std::optional<std::size_t> part) {
   // Many slots keep the threads busy between merges; few keep large summaries in bounds.
   const std::size_t slots =
-      thread_count() * std::clamp<std::size_t>((1 << 18) / (layout_->offsets().back() + 1), 2, 64);
-  Summary total(*layout_);
-  std::vector<Summary> chunks(slots, total);
-  std::vector<Summary> blocks(slots, total);
-  std::vector<WeightTail> tails(plan_.run().proposal ? slots : 0);
-  plan_.draw(
-      slots,
-      [&](const Draws& draws, std::size_t slot) {
-        blocks[slot].describe(draws, plan_.is_weighted());
-        chunks[slot].merge(blocks[slot]);
-        if (!tails.empty())
-          tails[slot].add({draws.block.log_weights(), draws.block.size}, draws.point_masses);
-      },
-      [&](std::size_t slot) {
-        total.merge(chunks[slot]);
-        chunks[slot].clear();
-      });
+      thread_count() * std::clamp<std::size_t>((1 << 18) / (layout.offsets().back() + 1), 2, 64);
+  Digest total{Summary(layout)};
+  Summary in_part(layout);
+  std::vector<Summary> chunks(slots, in_part);
+  std::vector<Summary> blocks(slots, in_part);
+  std::vector<WeightTail> tails(plan.run().proposal ? slots : 0);
+  const auto visit = [&](const Draws& draws, std::size_t slot) {
+    blocks[slot].describe(draws, plan.is_weighted());
+    chunks[slot].merge(blocks[slot]);
+    if (!tails.empty())
+      tails[slot].add({draws.block.log_weights(), draws.block.size}, draws.point_masses);
+  };
+  const auto finish = [&](std::size_t slot, bool ends_part) {
+    in_part.merge(chunks[slot]);
+    chunks[slot].clear();
+    if (!ends_part) return;
+    total.summary.merge(in_part);
+    in_part.clear();
+  };
+  plan.draw(slots, visit, finish, part);
+  for (const WeightTail& tail : tails) total.tail.merge(tail);
+  return total;
+}
 
+Digest digest_elsewhere(const ForwardPlan& plan, const Layout& layout,
+                        const Delegation& delegation) {
+  Digest total{Summary(layout)};
+  Meter meter(plan.run().n, "draws");
+  delegation.run(plan.parts(), [&](std::size_t part, Parcel& reply) {
+    Digest theirs{Summary(layout)};
+    theirs.summary.get(reply);
+    theirs.tail.get(reply);
+    total.summary.merge(theirs.summary);
+    total.tail.merge(theirs.tail);
+    meter.add(plan.draws_in(part));
+  });
+  return total;
+}
+
+}  // namespace
+
+void summarise_part(const ForwardPlan& plan, std::vector<NodeId> targets, std::size_t part,
+                    Parcel& reply) {
+  const Layout layout(plan.network(), std::move(targets));
+  const Digest mine = digest(plan, layout, part);
+  mine.summary.put(reply);
+  mine.tail.put(reply);
+}
+
+SampledPosterior::SampledPosterior(ForwardPlan plan, std::vector<NodeId> targets,
+                                   std::string method, Findings findings,
+                                   const Delegation& delegation)
+    : plan_(std::move(plan)), findings_(std::move(findings)) {
+  layout_ = std::make_shared<const Layout>(plan_.network(), std::move(targets));
+  auto [total, tail] =
+      delegation ? digest_elsewhere(plan_, *layout_, delegation) : digest(plan_, *layout_, {});
   totals_ = total.totals();
   diagnostics_.method = std::move(method);
   diagnostics_.draws = totals_.draws;
   diagnostics_.ess = total.ess();
   if (totals_.weight == 0) return;
   total.estimate(findings_, values_, errors_);
-  for (std::size_t slot = 1; slot < tails.size(); ++slot) tails[0].merge(tails[slot]);
-  if (!tails.empty()) diagnostics_.pareto_k = tails[0].shape(total.ess());
+  if (plan_.run().proposal) diagnostics_.pareto_k = tail.shape(total.ess());
   if (findings_.empty()) return;
   log_evidence_ = total.log_mean_weight() + plan_.log_scale();
   diagnostics_.log_evidence_error = total.log_mean_weight_error();
@@ -111,7 +151,7 @@ Joint SampledPosterior::joint(std::span<const NodeId> nodes) const {
       scope.keep(block, lane, std::max(weights[lane], threshold), chunk.kept);
     }
   };
-  const auto finish = [&](std::size_t slot) {
+  const auto finish = [&](std::size_t slot, bool /*ends_part*/) {
     const Chunk chunk = std::exchange(chunks[slot], {});
     for (std::size_t at = 0; at < chunk.cells.size(); ++at)
       result.probabilities[chunk.cells[at]] += chunk.weights[at];

@@ -11,7 +11,7 @@ class SampledPosterior : public Posterior {
   /// Runs the plan. `findings` are its own and any that its proposal takes care of. If no draw has
   /// weight, the effective sample size is zero and there are no values.
   SampledPosterior(ForwardPlan plan, std::vector<NodeId> targets, std::string method,
-                   Findings findings);
+                   Findings findings, const Delegation& delegation = {});
 
   const Findings& findings() const override { return findings_; }
   double log_evidence() const override { return log_evidence_; }
@@ -35,5 +35,9 @@ class SampledPosterior : public Posterior {
   Summary::Totals totals_;
   double log_evidence_ = 0;
 };
+
+/// The worker's side of a SampledPosterior's run.
+void summarise_part(const ForwardPlan& plan, std::vector<NodeId> targets, std::size_t part,
+                    Parcel& reply);
 
 }  // namespace bayesweave

@@ -111,6 +111,12 @@ void Summary::merge(const Summary& other) {
   }
 }
 
+void Summary::get(Parcel& parcel) {
+  parcel.get(totals_, sums_, squares_);
+  if (totals_.weight > 0 && sums_.size() != layout_->offsets().back())
+    throw Error("a worker summarised other variables than the caller asked for");
+}
+
 double Summary::ess() const {
   return totals_.weight > 0 ? totals_.weight * totals_.weight / totals_.square : 0;
 }

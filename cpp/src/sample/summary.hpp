@@ -19,6 +19,8 @@ class Summary {
   /// Becomes the summary of one block.
   void describe(const Draws& draws, bool is_weighted);
   void merge(const Summary& other);
+  void put(Parcel& parcel) const { parcel.put(totals_, sums_, squares_); }
+  void get(Parcel& parcel);
 
   struct Totals {
     std::uint64_t draws = 0, tries = 0, accepted = 0;

@@ -40,8 +40,8 @@ double pareto_shape(std::span<const double> excesses) {
 
 void WeightTail::add(std::span<const double> log_weights, int point_masses) {
   for (const double log_weight : log_weights) {
-    if (log_weight > kDead && Weight(point_masses, log_weight) > threshold_)
-      weights_.emplace_back(point_masses, log_weight);
+    if (log_weight > kDead && Weight{point_masses, log_weight} > threshold_)
+      weights_.push_back({point_masses, log_weight});
   }
   if (weights_.size() > 2 * kMostKept) keep_heaviest(kMostKept);
 }
@@ -62,8 +62,9 @@ double WeightTail::shape(double ess) {
   keep_heaviest(std::clamp<double>(3 * std::sqrt(ess), 20, kMostKept));
   std::ranges::sort(weights_);
   const auto relative = [&](const Weight& weight) {
-    return weight.first < weights_.back().first ? 0
-                                                : std::exp(weight.second - weights_.back().second);
+    return weight.point_masses < weights_.back().point_masses
+               ? 0
+               : std::exp(weight.log - weights_.back().log);
   };
   std::vector<double> excesses;
   for (const Weight& weight : weights_) {

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <compare>
 #include <span>
-#include <utility>
 #include <vector>
 
-#include "sample/block.hpp"
+#include "sample/delegation.hpp"
 
 namespace bayesweave {
 
@@ -13,13 +13,20 @@ class WeightTail {
  public:
   void add(std::span<const double> log_weights, int point_masses);
   void merge(const WeightTail& other);
+  void put(Parcel& parcel) const { parcel.put(weights_); }
+  void get(Parcel& parcel) { parcel.get(weights_); }
 
   /// The shape k of a generalised Pareto distribution fitted to the tail. The weights have a
   /// variance if it is below 0.5, and no practical number of draws is enough above 0.7.
   double shape(double ess);
 
  private:
-  using Weight = std::pair<int, double>;
+  struct Weight {
+    auto operator<=>(const Weight&) const = default;
+
+    int point_masses;
+    double log;
+  };
   void keep_heaviest(std::size_t count);
 
   std::vector<Weight> weights_;

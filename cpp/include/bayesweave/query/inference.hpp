@@ -18,6 +18,8 @@ struct QueryOptions {
   std::optional<double> tolerance = {};
   /// Seconds, after which a less precise answer will do if it passes its diagnostics.
   double timeout = 30;
+  /// For a batch that is a slice of a table: where it starts, so that each row keeps its draws.
+  std::uint64_t first_row = 0;
 };
 
 struct Probability {

@@ -9,6 +9,7 @@
 #include "bayesweave/model/evidence.hpp"
 #include "bayesweave/model/posterior.hpp"
 #include "bayesweave/model/samples.hpp"
+#include "bayesweave/sample/executor.hpp"
 
 namespace bayesweave {
 
@@ -31,9 +32,14 @@ class ForwardSampler {
   /// No targets means all. Draws only the ancestors of the targets and of the evidence, and keeps
   /// none: memory does not grow with `n`.
   PosteriorPtr query(const std::vector<std::string>& targets = {}, const Evidence& evidence = {},
-                     std::optional<std::uint64_t> seed = {}) const;
+                     std::optional<std::uint64_t> seed = {}, const Executor& executor = {}) const;
 
-  Samples sample(const Evidence& evidence = {}, std::optional<std::uint64_t> seed = {}) const;
+  Samples sample(const Evidence& evidence = {}, std::optional<std::uint64_t> seed = {},
+                 const Executor& executor = {}) const;
+
+  /// Does one order of a call that was given an executor. Pass that call's targets and evidence.
+  std::string work(const std::vector<std::string>& targets, const Evidence& evidence,
+                   std::string_view order) const;
 
   /// What becomes of the evidence.
   enum class Method { Prior, Rejection, Weighting };

@@ -9,6 +9,7 @@
 #include "bayesweave/model/evidence.hpp"
 #include "bayesweave/model/posterior.hpp"
 #include "bayesweave/model/samples.hpp"
+#include "bayesweave/sample/executor.hpp"
 
 namespace bayesweave {
 
@@ -54,13 +55,18 @@ class GibbsSampler {
 
   /// No targets means all. Keeps no draws. Throws ConvergenceError if the chains disagree.
   PosteriorPtr query(const std::vector<std::string>& targets = {}, const Evidence& evidence = {},
-                     std::optional<std::uint64_t> seed = {}) const;
+                     std::optional<std::uint64_t> seed = {}, const Executor& executor = {}) const;
   /// The same, from names that are already resolved.
   PosteriorPtr answer(std::vector<NodeId> targets, Findings findings,
-                      std::optional<std::uint64_t> seed = {}) const;
+                      std::optional<std::uint64_t> seed = {}, const Executor& executor = {}) const;
 
   /// `n` draws of every node, whether or not the chains agree.
-  Chains sample(const Evidence& evidence = {}, std::optional<std::uint64_t> seed = {}) const;
+  Chains sample(const Evidence& evidence = {}, std::optional<std::uint64_t> seed = {},
+                const Executor& executor = {}) const;
+
+  /// Does one order of a call that was given an executor. Pass that call's targets and evidence.
+  std::string work(const std::vector<std::string>& targets, const Evidence& evidence,
+                   std::string_view order) const;
 
  private:
   struct State;

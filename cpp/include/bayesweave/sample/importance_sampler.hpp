@@ -24,9 +24,14 @@ class ImportanceSampler {
 
   /// No targets means all. Keeps no draws.
   PosteriorPtr query(const std::vector<std::string>& targets = {}, const Evidence& evidence = {},
-                     std::optional<std::uint64_t> seed = {}) const;
+                     std::optional<std::uint64_t> seed = {}, const Executor& executor = {}) const;
 
-  Samples sample(const Evidence& evidence = {}, std::optional<std::uint64_t> seed = {}) const;
+  Samples sample(const Evidence& evidence = {}, std::optional<std::uint64_t> seed = {},
+                 const Executor& executor = {}) const;
+
+  /// Does one order of a call that was given an executor. Pass that call's targets and evidence.
+  std::string work(const std::vector<std::string>& targets, const Evidence& evidence,
+                   std::string_view order) const;
 
  private:
   struct State;
