@@ -1,6 +1,9 @@
 """Timing side by side, and tables of the ratios."""
 
 import contextlib
+import ctypes
+import importlib
+import json
 import math
 import os
 import platform
@@ -18,7 +21,9 @@ import bayesweave as bw
 
 OURS = "bayesweave"
 _SCALES = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_SHORTEST_RUN = 0.02  # seconds; a quicker call is repeated
+_SHORTEST_RUN = 0.01  # seconds; a quicker call is repeated
+_FEWEST_RUNS, _MOST_RUNS = 3, 7
+_PATIENCE = 0.5  # seconds, after which the fewest runs of a contender will do
 
 
 class Missing(Exception):
@@ -34,6 +39,7 @@ class Timed(NamedTuple):
 
     seconds: float
     result: Any
+    elsewhere: bool = False  # in another process, whose memory is not measured
 
 
 @dataclass
@@ -57,17 +63,22 @@ def close(ours: Any, theirs: Any) -> bool:
 
 @dataclass
 class Bench:
-    """One run's options, and the cases whose results differed."""
+    """One suite's options and results, which are saved to `log` as they come."""
 
     quick: bool = False
+    full: bool = False
     only: list[str] = field(default_factory=list)
-    cases_seen: set[str] = field(default_factory=set)
+    log: Path | None = None
+    cases: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    tables: list[dict[str, Any]] = field(default_factory=list)
+    skipped: str | None = None
 
-    def select(self, cases: Iterable[str]) -> list[str]:
-        """The cases that --only leaves."""
-        chosen = [case for case in cases if not self.only or case in self.only]
-        self.cases_seen.update(chosen)
+    def select(self, cases: Iterable[str], slow: Iterable[str] = ()) -> list[str]:
+        """The cases that --only leaves. The `slow` ones need it, or --full."""
+        left_out = set() if self.full else set(slow)
+        chosen = [c for c in cases if (c in self.only if self.only else c not in left_out)]
+        self.cases += chosen
         return chosen
 
     @contextlib.contextmanager
@@ -79,19 +90,26 @@ class Bench:
         The targets are ratios to the fastest peer: `overall` for the geometric mean, `each` for
         every case.
         """
-        table = Table(self, title, unit)
+        record = {"title": title, "unit": unit, "overall": overall, "each": each, "rows": []}
+        self.tables.append(record | {"verdict": "not judged: unfinished"})
+        table = Table(self, self.tables[-1])
         yield table
-        table.conclude(overall, each)
+        table.conclude()
+
+    def save(self) -> None:
+        if self.log:
+            kept = {key: getattr(self, key) for key in ("cases", "failures", "tables", "skipped")}
+            self.log.with_suffix(".new").write_text(json.dumps(kept))
+            self.log.with_suffix(".new").replace(self.log)
 
 
 class Table:
     """Prints each row as soon as it is measured."""
 
-    def __init__(self, bench: Bench, title: str, unit: str) -> None:
-        self._bench, self._title, self._unit = bench, title, unit
-        self._columns: list[str] = []
-        self._ratios: dict[str, float] = {}
-        self._doubts: dict[str, None] = {}  # why the targets cannot be judged
+    def __init__(self, bench: Bench, record: dict[str, Any]) -> None:
+        self._bench, self._record = bench, record
+        self._doubts = {"this is a quick run": None} if bench.quick else {}
+        self.rows: list[dict[str, Any]] = record["rows"]
 
     def compare(
         self,
@@ -100,81 +118,129 @@ class Table:
         peers: Mapping[str, Callable[[], Contender]],
         check: Callable[[Any, Any], bool] = close,
     ) -> None:
-        """Adds a row. Every row names the same peers.
+        """Adds a row.
 
         A peer is a function that sets it up, and may raise `Missing` or `Unsupported`. `check`
         takes our summary and a peer's.
         """
-        contenders, cells = {OURS: ours}, {}
+        contenders, absent = {OURS: ours}, []
         for name, prepare in peers.items():
             try:
                 contenders[name] = prepare()
             except Missing as reason:
-                cells[name], self._doubts[str(reason)] = "not installed", None
+                absent.append(name)
+                self._doubts[str(reason)] = None
             except Unsupported:
-                cells[name] = "n/a"
-        summaries, times = _measure(contenders, runs=3 if self._bench.quick else 7)
-        medians = {name: statistics.median(values) for name, values in times.items()}
-        for name, median in medians.items():
-            spread = (max(times[name]) - min(times[name])) / (2 * median)
-            cells[name] = f"{_digits(median * _SCALES[self._unit.split()[0]])} ±{spread:.0%}"
-        rivals = [name for name in contenders if name != OURS]
+                pass
+        scale = _SCALES[self._record["unit"].split()[0]]
+        summaries, figures = _measure(contenders, self._bench, scale)
+        rivals = sorted(set(contenders) - {OURS}, key=lambda name: figures[name]["median"])
         wrong = [name for name in rivals if not check(summaries[OURS], summaries[name])]
+        row = {"case": case, "figures": figures, "absent": absent, "peer": None, "ratio": None}
         verdict = "n/a"
         if wrong:
             verdict = f"results differ from {', '.join(wrong)}"
-            self._bench.failures.append(f"{self._title}, {case}: {', '.join(wrong)}")
+            self._bench.failures.append(f"{self._record['title']}, {case}: {verdict}")
             self._doubts[f"results differ on {case}"] = None
         elif rivals:
-            self._ratios[case] = min(medians[name] for name in rivals) / medians[OURS]
-            verdict = f"{_digits(self._ratios[case])}x"
-        if not self._columns:
-            self._columns = [OURS, *peers]
-            print(f"\n### {self._title} ({self._unit})\n")
-            print_row(["case", *self._columns, "ratio"])
-            print_row(["---"] + ["---:"] * (len(self._columns) + 1))
-        print_row([case, *(cells[name] for name in self._columns), verdict])
+            row |= {"peer": rivals[0]}
+            row |= {"ratio": figures[rivals[0]]["median"] / figures[OURS]["median"]}
+            verdict = f"{digits(row['ratio'])}x"
+        if not self.rows:
+            print(f"\n### {self._record['title']} ({self._record['unit']})\n")
+            print_row(["case", OURS, "peers", "ratio"])
+            print_row(["---", "---:", "---", "---:"])
+        others = [f"{name} {_cell(figures[name])}" for name in rivals]
+        others += [f"{name} not installed" for name in absent]
+        print_row([case, _cell(figures[OURS]), "; ".join(others), verdict])
+        self.rows.append(row)
+        self._bench.save()
 
-    def conclude(self, overall: float | None, each: float | None) -> None:
-        lines = []
-        if self._bench.quick and self._columns and (overall or each):
-            self._doubts["this is a quick run"] = None
-        if self._ratios:
-            mean = statistics.geometric_mean(self._ratios.values())
-            lines.append(f"Geometric mean: {_digits(mean)}x.")
-            if overall and not self._doubts:
-                lines.append(
-                    f"Target {overall:g}x overall: {'met' if mean >= overall else 'missed'}."
-                )
-            if each and not self._doubts:
-                slow = "; ".join(case for case, ratio in self._ratios.items() if ratio < each)
-                lines.append(f"Target {each:g}x on each: {'missed on ' + slow if slow else 'met'}.")
-        if self._doubts:
-            lines.append(f"No target is judged: {'; '.join(self._doubts)}.")
-        if lines:
+    def conclude(self) -> None:
+        ratios = {row["case"]: row["ratio"] for row in self.rows if row["ratio"]}
+        overall, each = self._record["overall"] or 0, self._record["each"] or 0
+        mean = statistics.geometric_mean(ratios.values()) if ratios else math.nan
+        missed = ["overall"] * (mean < overall)
+        missed += [f"on {case}" for case, ratio in ratios.items() if ratio < each]
+        verdict = f"missed {'; '.join(missed)}" if missed else "met"
+        if self._doubts or not ratios:
+            verdict = f"not judged: {'; '.join(self._doubts) or 'no peer ran'}"
+        self._record["verdict"] = verdict if overall or each else ""
+        self._bench.save()
+        if self.rows:
+            lines = [f"Geometric mean: {digits(mean)}x."] * bool(ratios)
+            lines += [f"Target {target(self._record)}: {verdict}."] * bool(overall or each)
             print("\n" + " ".join(lines), flush=True)
 
 
+def run_suite(name: str, bench: Bench) -> None:
+    suite = importlib.import_module(f"{__package__}.suites.{name}")
+    print(f"\n## {name}\n\n{suite.__doc__}", flush=True)
+    bw.set_threads(1)
+    try:
+        suite.run(bench)
+    except Missing as reason:
+        bench.skipped = str(reason)
+        print(f"\nSkipped: {reason}.")
+    bench.save()
+
+
 def _measure(
-    contenders: Mapping[str, Contender], runs: int
-) -> tuple[dict[str, Any], dict[str, list[float]]]:
-    """The summary of a warm-up call, and seconds a unit of work in runs that take turns."""
-    summaries, repeats = {}, {}
+    contenders: Mapping[str, Contender], bench: Bench, scale: float
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The summary and memory of a warm-up call, and the time of a unit of work in later runs."""
+    summaries, figures, repeats, runs = {}, {}, {}, {}
     for name, contender in contenders.items():
-        seconds, result = contender.time()
+        (seconds, result, elsewhere), megabytes = with_memory(contender.time)
         summaries[name] = contender.summary(result)
-        repeats[name] = math.ceil(_SHORTEST_RUN / max(seconds, 1e-6))
         del result
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(runs):
+        figures[name] = {"runs": [], "megabytes": None if elsewhere else megabytes}
+        if seconds < _SHORTEST_RUN:  # timed again, as the first call may have been far slower
+            start = time.perf_counter()
+            contender.time()
+            seconds = time.perf_counter() - start
+        repeats[name] = math.ceil(_SHORTEST_RUN / max(seconds, 1e-6))
+        affordable = _MOST_RUNS if bench.full else _PATIENCE / max(seconds, 1e-6)
+        runs[name] = _FEWEST_RUNS if bench.quick else max(affordable, _FEWEST_RUNS)
+    for run in range(1, _MOST_RUNS + 1):
         for name, contender in contenders.items():
-            seconds = statistics.fmean(contender.time().seconds for _ in range(repeats[name]))
-            times[name].append(seconds / contender.work)
-    return summaries, times
+            if run <= runs[name]:
+                seconds = statistics.fmean(contender.time().seconds for _ in range(repeats[name]))
+                figures[name]["runs"].append(scale * seconds / contender.work)
+    for own in figures.values():
+        own["median"] = statistics.median(own["runs"])
+        own["spread"] = (max(own["runs"]) - min(own["runs"])) / (2 * own["median"])
+    return summaries, figures
 
 
-def _digits(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+def with_memory(call: Callable[[], Any]) -> tuple[Any, float | None]:
+    """The result, and the most megabytes that the call added. Only Linux with glibc tells."""
+
+    def peak() -> float:
+        status = Path("/proc/self/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+    try:
+        ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed pages unseen
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    except (AttributeError, OSError):
+        return call(), None
+    before = peak()
+    return call(), max(peak() - before, 0)
+
+
+def _cell(figures: dict[str, Any]) -> str:
+    memory = "" if figures["megabytes"] is None else f", {figures['megabytes']:,.0f} MB"
+    return f"{digits(figures['median'])} ±{figures['spread']:.0%}{memory}"
+
+
+def target(table: dict[str, Any]) -> str:
+    labels = {"overall": "overall", "each": "on each"}
+    return " and ".join(f"{table[key]:g}x {label}" for key, label in labels.items() if table[key])
+
+
+def digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
 def print_row(cells: list[str]) -> None:
@@ -193,6 +259,6 @@ def describe_machine() -> str:
         f"{model[1] if model else platform.machine()}, {cpu_count()} CPUs, {platform.system()}, "
         f"Python {platform.python_version()}, NumPy {np.__version__}, "
         f"bayesweave {build['version']} ({build['isa']}, compiler {build['compiler']}).\n"
-        "Times are medians, ± half the range of the runs, on one thread unless stated. "
-        "A ratio is the fastest peer's time over ours."
+        "Times are medians, ± half the range of the runs, on one thread unless stated. Memory is "
+        "the most that a first call adds. A ratio is the fastest peer's time over ours."
     )

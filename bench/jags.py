@@ -35,7 +35,7 @@ class Jags:
 
     def update(self, sweeps: int) -> Timed:
         """Keeps no draws."""
-        return Timed(self._run(f"update {sweeps}, by(0)"), None)
+        return Timed(self._run(f"update {sweeps}, by(0)"), None, elsewhere=True)
 
     def draws(self, names: list[str], sweeps: int) -> np.ndarray:
         """Scalars by sweeps."""

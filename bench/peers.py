@@ -65,7 +65,7 @@ class Worker:
         answer = self._process.stdout.readline() if self._process.stdout else ""
         if not answer:
             raise RuntimeError(f"{self._process.args!r} ended without an answer")
-        return Timed(*json.loads(answer))
+        return Timed(*json.loads(answer), elsewhere=True)
 
 
 def pyagrum() -> ModuleType:

@@ -17,20 +17,21 @@ from ..harness import Bench, Contender, Table, Timed
 
 PEER = "compiled-knowledge"
 QUICK = ["alarm", "hepar2"]
+SLOW = ["andes", "pigs"]  # to compile
 BATCHES = ["alarm", "hepar2", "hailfinder"]
 CASES = 50
 
 
 def run(bench: Bench) -> None:
     paths = networks("*.bif.gz")
-    names = bench.select(QUICK if bench.quick and not bench.only else Circuit.NETWORKS)
+    names = bench.select(QUICK if bench.quick and not bench.only else Circuit.NETWORKS, SLOW)
     nets = {name: bw.load(paths[name]) for name in names}
 
     @functools.cache
     def circuit(name: str) -> Circuit:
         return Circuit(name, nets[name], _cases(nets[name], 0.1))
 
-    with bench.table("All marginals", "us a query", each=2) as table:
+    with bench.table("All marginals, beside a circuit", "us a query", each=2) as table:
         for name, net in nets.items():
             table.compare(name, _queries(net), {PEER: lambda name=name: circuit(name).contender()})
     with bench.table("Planning, beside one compilation", "ms", each=10) as table:
@@ -48,7 +49,7 @@ def _cases(net: bw.Network, share: float) -> list[Case]:
 
 
 def _recorded(seconds: float) -> Contender:
-    return Contender(lambda: Timed(seconds, None))
+    return Contender(lambda: Timed(seconds, None, elsewhere=True))
 
 
 def _queries(net: bw.Network) -> Contender:

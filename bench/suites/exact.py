@@ -20,16 +20,15 @@ from ..harness import Bench, Contender, Table, Unsupported
 from ..peers import pyagrum, to_pyagrum
 
 QUICK = ["alarm", "hepar2", "pathfinder", "andes"]
-# pyAgrum takes seconds a query on these, so they run only when named with --only.
-HEAVY = ["link", "munin1"]
+SLOW = ["link", "munin1"]  # pyAgrum takes seconds a query
 SHARE = 0.1
 
 
 def run(bench: Bench) -> None:
     paths = networks("*.bif.gz")
-    usual = QUICK if bench.quick else [name for name in paths if name not in HEAVY]
-    nets = {name: bw.load(paths[name]) for name in bench.select(paths if bench.only else usual)}
-    with bench.table("All marginals", "us a query", overall=40, each=4) as table:
+    names = bench.select(QUICK if bench.quick and not bench.only else paths, SLOW)
+    nets = {name: bw.load(paths[name]) for name in names}
+    with bench.table("All marginals, beside pyAgrum", "us a query", overall=40, each=4) as table:
         for name, net in nets.items():
             _all_marginals(table, name, net)
     with bench.table("One target", "us a query", each=2) as table:

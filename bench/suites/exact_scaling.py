@@ -1,21 +1,13 @@
-"""How exact inference grows with threads and nodes, and its peak memory beside pyAgrum's."""
-
-import multiprocessing
-import resource
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+"""How exact inference grows with threads and nodes."""
 
 import numpy as np
 
 import bayesweave as bw
 
 from ..data import networks
-from ..discrete import labelled, pyagrum_engines, pyagrum_marginals, random_cases
-from ..harness import OURS, Bench, Contender, cpu_count
-from ..peers import pyagrum, to_pyagrum
+from ..harness import Bench, Contender, cpu_count
 
-LARGE_CLIQUES = ["barley", "link", "munin1"]
-MEMORY = ["pathfinder", "water", "pigs", "munin2", "munin", "diabetes", "barley"]
+THREADED = ["diabetes", "munin4", "barley", "link", "munin1"]
 
 
 def run(bench: Bench) -> None:
@@ -25,13 +17,12 @@ def run(bench: Bench) -> None:
             table.compare(shape, _cold(shape, 100_000), small)
     paths = networks("*.bif.gz")
     threads = cpu_count()
-    with bench.table(f"{threads} threads", "ms", each=1.7 if threads == 2 else None) as table:
-        for name in bench.select(LARGE_CLIQUES if threads > 1 else []):
+    target = 1.7 if threads == 2 else None
+    with bench.table(f"Exact inference on {threads} threads", "ms", each=target) as table:
+        for name in bench.select(THREADED if threads > 1 else []):
             engine = bw.JunctionTree(bw.load(paths[name]))
             one = {"one thread": lambda engine=engine: _on_threads(engine, 1)}
             table.compare(name, _on_threads(engine, threads), one, np.array_equal)
-    if names := bench.select(MEMORY[:2] if bench.quick and not bench.only else MEMORY):
-        _memory({name: paths[name] for name in names})
 
 
 def _cold(shape: str, size: int) -> Contender:
@@ -51,29 +42,3 @@ def _on_threads(engine: bw.JunctionTree, threads: int) -> Contender:
         return engine.query()
 
     return Contender(query, summary=lambda post: np.concatenate([post[k].probs for k in post]))
-
-
-def _memory(paths: dict[str, Path]) -> None:
-    pyagrum()
-    columns = [OURS, *pyagrum_engines()]
-    print("\n### Peak memory of a process that answers three queries (MB)\n")
-    print(f"| case | {' | '.join(columns)} |\n| --- |{' ---: |' * len(columns)}")
-    context = multiprocessing.get_context("forkserver")
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        for name, path in paths.items():
-            peaks = [f"{pool.submit(_peak, path, column).result():,.0f}" for column in columns]
-            print(f"| {name} | {' | '.join(peaks)} |", flush=True)
-
-
-def _peak(path: Path, contender: str) -> float:
-    """Each process imports both libraries and holds both networks, so only inference differs."""
-    bw.set_threads(1)
-    net = bw.load(path)
-    theirs, cases = to_pyagrum(net), random_cases(net, 0.1)
-    engine = bw.JunctionTree(net) if contender == OURS else pyagrum_engines()[contender](theirs)
-    for case in ({}, next(cases), next(cases)):
-        if contender == OURS:
-            engine.query(None, labelled(net, case))
-        else:
-            pyagrum_marginals(engine, case, net.names)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -37,10 +37,10 @@ def run(bench: Bench) -> None:
     makers |= {"sensor grid": _sensor_grid, "switching walk": _switching_walk}
     names = [n for n in bench.select(makers) if n in QUICK or bench.only or not bench.quick]
     cases = {name: _Case(makers[name](), 0.3 if bench.quick else 1) for name in names}
-    with bench.table("One variable at a time", "ns an update", each=20) as table:
+    with bench.table("Gibbs, one variable at a time", "ns an update", each=20) as table:
         for name, case in cases.items():
             case.compare_updates(table, name)
-    with bench.table("Default settings", "us an effective sample", each=20) as table:
+    with bench.table("Gibbs, default settings", "us an effective sample", each=20) as table:
         for name, case in cases.items():
             case.compare_samples(table, name)
 

@@ -22,10 +22,10 @@ def run(bench: Bench) -> None:
     print("\n### Error in the same time (target: a tenth of weighting's)\n")
     print_row(["case", "proposal", "seconds", "importance", "weighting", "no estimate", "ratio"])
     print_row(["---"] * 2 + ["---:"] * 5)
-    for case in bench.select(["andes", "pathfinder", "munin2"]):
+    for case in bench.select(["andes", "pathfinder", "munin2"], slow=["pathfinder", "munin2"]):
         net = bw.load(networks()[case])
         for label, solves in ("default", True), ("propagation alone", False):
-            rows = [_errors(net, seed, solves) for seed in range(2 if bench.quick else 8)]
+            rows = [_errors(net, seed, solves) for seed in range(8 if bench.full else 2)]
             seconds, ours, theirs, failed = np.mean(rows, axis=0)
             figures = [f"{seconds:.2f}", f"{ours**0.5:.2g}", f"{theirs**0.5:.2g}", f"{failed:.0%}"]
             ratio = f"{(theirs / ours) ** 0.5:.1f}x" if ours > 1e-24 else "solved exactly"

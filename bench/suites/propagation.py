@@ -3,7 +3,6 @@
 Every leaf is observed, at the values of a prior draw.
 """
 
-import resource
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 import bayesweave as bw
 
 from ..data import networks
-from ..harness import Bench, Contender, print_row
+from ..harness import Bench, Contender, print_row, with_memory
 from ..peers import pyagrum, to_pyagrum
 
 _TIMED = ["alarm", "child", "hailfinder", "hepar2", "andes", "water", "pigs"]
@@ -26,7 +25,7 @@ def run(bench: Bench) -> None:
     with bench.table("Loopy propagation", "us a node and iteration", overall=50) as table:
         for name in timed:
             _compare(table, name, bw.load(paths[name]))
-    judged = bench.select(_TIMED[:4] if bench.quick else paths)
+    judged = bench.select(paths, slow=set(paths) - set(_TIMED[:4]))
     header = ["network", "iterations", "ms", "mean", "worst", "log evidence"]
     header += [f"worst, clusters of {size:,}" for size in _CLUSTERS]
     draws = 2 if bench.quick else 10
@@ -143,13 +142,8 @@ def _grid_row(side: int) -> list[str]:
         probs = np.stack([1 - chance, chance], -1)
         net.add(f"{row},{column}", bw.Categorical([0, 1], probs, given=given))
     evidence = {f"{side - 1},{side - 1}": 1}
-    before, start = _peak_megabytes(), time.thread_time()
-    report = bw.BeliefPropagation(net).query(None, evidence).convergence
-    seconds, added = time.thread_time() - start, _peak_megabytes() - before
-    cells = side, report.iterations, report.updates / side**2, 1e3 * seconds, added
+    start = time.thread_time()
+    post, added = with_memory(lambda: bw.BeliefPropagation(net).query(None, evidence))
+    seconds, report = time.thread_time() - start, post.convergence
+    cells = side, report.iterations, report.updates / side**2, 1e3 * seconds, added or np.nan
     return [f"{cell:,.0f}" for cell in cells]
-
-
-def _peak_megabytes() -> float:
-    """The process's peak, so the grids should be run alone: --only grid."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

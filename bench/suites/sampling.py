@@ -12,13 +12,14 @@ import reference
 
 from ..bnlearn import Bnlearn
 from ..data import networks
-from ..harness import Bench, Contender, Table, Timed, Unsupported
+from ..harness import Bench, Contender, Table, Unsupported
 from ..models import read_model
 from ..peers import pyagrum, to_pyagrum
 
 CONTINUOUS = ["ecoli70", "magic-niab", "waste", "healthcare"]
 WEIGHTED = ["asia", "alarm", "hailfinder", "hepar2", "andes", "pigs", "munin2", *CONTINUOUS]
 QUICK = ["asia", "alarm", "hepar2", "ecoli70", "waste", "healthcare"]
+SLOW = ["link", "munin", "munin4"]
 OBSERVED_LEAVES = 3
 # Fewer draws of a large network would measure bnlearn's cost for a call, not for a value.
 VALUES, FEWEST_DRAWS = 10**7, 100_000
@@ -36,7 +37,7 @@ def run(bench: Bench) -> None:
         ("Likelihood weighting", WEIGHTED, OBSERVED_LEAVES, None),
     ]:
         with bench.table(title, "ns a value", overall=10, each=each) as table:
-            for case in bench.select(cases):
+            for case in bench.select(cases, SLOW):
                 if case in QUICK or bench.only or not bench.quick:
                     _Case(paths[case], scale, observed).compare(table, case)
 
@@ -110,7 +111,7 @@ class _Case:
             call = f'cpdist(fit, nodes = {nodes}, {evidence}, method = "lw", n = {n})'
         ess, *means = peer.time(call, "means(result)").result
         estimate = Estimate(ess, np.array(means))
-        return self.contender(n, lambda: Timed(peer.time(call).seconds, None), lambda _: estimate)
+        return self.contender(n, lambda: peer.time(call), lambda _: estimate)
 
     def pyagrum(self) -> Contender:
         """Its weighted sampler keeps no draws, so it only takes part in prior sampling."""

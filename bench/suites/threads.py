@@ -31,9 +31,15 @@ def run(bench: Bench) -> None:
     powers = [2**power for power in range(1, cpu_count().bit_length())]
     for threads in sorted({*powers, cpu_count()}):
         target = 1.7 if threads == 2 else None
-        with bench.table(f"{threads} threads", "ns a value", each=target) as table:
+        with bench.table(f"Sampling on {threads} threads", "ns a value", each=target) as table:
             for case in bench.select(models):
-                _compare(table, case, models[case](), threads, 10**7 if bench.quick else 10**8)
+                _compare(
+                    table,
+                    case,
+                    models[case](),
+                    threads,
+                    10**8 if bench.full else 10**7 if bench.quick else 3 * 10**7,
+                )
 
 
 def _compare(table: Table, case: str, model: reference.Model, threads: int, values: int) -> None:
