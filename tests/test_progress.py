@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bayesweave as bw
+from bayesweave.cli import main
 
 
 class Stop(Exception):
@@ -100,3 +101,11 @@ def test_a_bar_is_drawn_where_it_is_watched_or_asked_for(
     text = sys.stderr.getvalue()
     assert (" draws/s" in text) == is_drawn
     assert not text.rstrip("\r").rpartition("\r")[2].strip()
+
+
+def test_the_score_command_counts_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("bayesweave.progress._QUIET_SECONDS", 1e-9)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    (tmp_path / "cases.csv").write_text("L\n" + "1.1\n" * 250)
+    assert main(["score", "waste", f"{tmp_path}/cases.csv", "-o", f"{tmp_path}/out.csv"]) == 0
+    assert " rows/s" in sys.stderr.getvalue()

@@ -65,3 +65,10 @@ def test_the_manual_runs_and_its_links_hold(page, tmp_path, monkeypatch):
     prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.DOTALL)
     links = re.findall(r"\]\((?!http)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_import_leaves_heavy_modules_for_later(python):
+    code = "import sys, bayesweave as bw; print(*sys.modules); bw.load; print(*sys.modules)"
+    first, later = (set(line.split()) for line in python("-c", code).stdout.splitlines())
+    heavy = {"matplotlib", "narwhals", "pandas", "pyarrow", "tqdm", "concurrent", "xml", "gzip"}
+    assert first & heavy == set() and "bayesweave.formats" in later - first

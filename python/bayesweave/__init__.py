@@ -1,5 +1,8 @@
 """Inference in Bayesian networks of discrete and continuous variables."""
 
+import importlib
+import typing
+
 from bayesweave import distributions, examples, plot
 from bayesweave.answers import Explanation, Probability
 from bayesweave.batch import BatchPosterior
@@ -32,7 +35,6 @@ from bayesweave.expressions import (
 )
 from bayesweave.factors import Canonical, ConditionalCanonical, Table
 from bayesweave.fitting import FitReport, FittedNetwork, fit
-from bayesweave.formats import from_pgmpy, from_pyagrum, load
 from bayesweave.gibbs import GibbsSampler
 from bayesweave.network import Network
 from bayesweave.progress import Progress
@@ -47,6 +49,20 @@ from bayesweave.samplers import (
 )
 from bayesweave.samples import Chains, Samples
 from bayesweave.temporal import DynamicNetwork, Estimate, ExactFilter, ParticleFilter, Track
+
+if typing.TYPE_CHECKING:
+    from bayesweave.formats import from_pgmpy, from_pyagrum, load
+else:
+    # The file readers would be two fifths of the time of the import.
+    def __getattr__(name: str) -> object:
+        if name not in ("formats", "from_pgmpy", "from_pyagrum", "load"):
+            raise AttributeError(f"module 'bayesweave' has no attribute {name!r}")
+        formats = importlib.import_module("bayesweave.formats")
+        return formats if name == "formats" else getattr(formats, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __version__: str = build_info()["version"]
 

@@ -48,8 +48,9 @@ class reporting:
         elif reporter is not None and not isinstance(reporter, bool):
             raise ModelError(f"progress is a function, True, False or None, not {reporter!r}")
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> reporting:
         self._outer, _calls.running = _calls.running, self
+        return self
 
     def __exit__(self, error: object, *_: object) -> None:
         _calls.running = self._outer

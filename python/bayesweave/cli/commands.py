@@ -7,6 +7,7 @@ import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from bayesweave import _core
 from bayesweave.cli.evidence import parse_evidence
 from bayesweave.cli.table_reader import TableReader
 from bayesweave.cli.table_writer import write_table
+from bayesweave.progress import Progress, reporting
 from bayesweave.report import as_text, posterior_parts
 from bayesweave.samples import label_array
 from bayesweave.tables import unique_columns
@@ -96,6 +98,9 @@ def score(options: Namespace) -> None:
         raise bw.EvidenceError(f"the column {unknown[0]!r} is no variable; name it in --keep")
     reader.require(options.keep)
 
+    def count(before: int, progress: Progress) -> None:
+        call.report(Progress(before + progress.done, None, "rows"))
+
     def answers() -> Iterator[dict[str, Any]]:
         done = 0
         for batch in reader.batches():
@@ -107,7 +112,9 @@ def score(options: Namespace) -> None:
                 if name in states
             }
             try:
-                rows = network.query_batch(cases, options.targets or None, seed=options.seed)
+                rows = network.query_batch(
+                    cases, options.targets or None, seed=options.seed, progress=partial(count, done)
+                )
             except bw.Error as error:
                 row = re.match(r"row (\d+)(.*)", str(error))
                 raise (
@@ -117,7 +124,9 @@ def score(options: Namespace) -> None:
             kept = [(name, batch[name]) for name in options.keep]
             yield unique_columns([*kept, *rows.to_dict().items()])
 
-    write_table(options.output, answers())
+    # A bar would tear rows that are printed.
+    with reporting(None if options.output else False) as call:
+        write_table(options.output, answers())
 
 
 def fit(options: Namespace) -> None:
