@@ -60,7 +60,7 @@ def test_a_filter_goes_on_from_where_it_was(particles):
     dyn = bw.DynamicNetwork()
     x = dyn.add("x", bw.Normal(dyn.previous("x"), var=1), initial=bw.Normal(3, var=2))
     dyn.add("y", bw.Normal(x, var=1))
-    running = bw.ParticleFilter(dyn, n=500, rao_blackwell=False) if particles else dyn.online()
+    running = bw.ParticleFilter(dyn, n=500, rao_blackwellise=False) if particles else dyn.online()
     track = running.extend({"y": [2.0, 3.0]})
     np.testing.assert_equal(again(track).to_dict(), track.to_dict())
     assert (again(track).method, again(track).log_evidence) == (track.method, track.log_evidence)

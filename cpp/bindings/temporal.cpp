@@ -70,14 +70,16 @@ void bind_filters(py::module_& module) {
            [](const Filter& self) {
              const FilterState state = self.state();
              return std::tuple(state.time, state.log_evidence, state.exact, state.seed, state.ess,
-                               copy_array(state.log_weights), copy_array(state.ranks),
-                               copy_array(state.values), copy_array(state.beliefs));
+                               state.log_scale, state.doubt, copy_array(state.log_weights),
+                               copy_array(state.ranks), copy_array(state.values),
+                               copy_array(state.beliefs), copy_array(state.families));
            })
       .def("resume", [](Filter& self, std::size_t time, double log_evidence, bool exact,
-                        std::uint64_t seed, double ess, const Array& log_weights,
-                        const Array& ranks, const Array& values, const Array& beliefs) {
-        self.resume({time, log_evidence, exact, seed, ess, as_vector(log_weights), as_vector(ranks),
-                     as_vector(values), as_vector(beliefs)});
+                        std::uint64_t seed, double ess, double log_scale, double doubt,
+                        const Array& log_weights, const Array& ranks, const Array& values,
+                        const Array& beliefs, const Array& families) {
+        self.resume({time, log_evidence, exact, seed, ess, log_scale, doubt, as_vector(log_weights),
+                     as_vector(ranks), as_vector(values), as_vector(beliefs), as_vector(families)});
       });
   py::class_<ExactFilter, Filter>(module, "ExactFilter")
       .def(py::init<const DynamicNetwork&, std::size_t>(), ReleaseGil())
@@ -92,9 +94,9 @@ void bind_filters(py::module_& module) {
   py::class_<ParticleFilter, Filter>(module, "ParticleFilter")
       .def(py::init([](const DynamicNetwork& network, std::size_t n, Seed seed,
                        double resample_below, std::optional<double> min_ess, bool guided,
-                       bool rao_blackwell, std::optional<std::size_t> lag) {
+                       bool rao_blackwellise, std::optional<std::size_t> lag) {
         return ParticleFilter(network,
-                              {n, seed, resample_below, min_ess, guided, rao_blackwell, lag});
+                              {n, seed, resample_below, min_ess, guided, rao_blackwellise, lag});
       }));
   module.def("simulate", simulate, ReleaseGil());
 }

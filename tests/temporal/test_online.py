@@ -97,7 +97,7 @@ def test_a_damaged_state_is_refused(model, make):
     damaged = [
         {name: change(good[name])}
         for name in arrays
-        for change in (lambda x: x[1:], lambda x: x * np.nan)
+        for change in (lambda x: x[:-1], lambda x: x * np.nan)
     ]
     for change in [
         *damaged,

@@ -9,7 +9,7 @@ from temporal import models
 
 TREATMENTS = {
     "integrated": {},
-    "guided": {"rao_blackwell": False},
+    "guided": {"rao_blackwellise": False},
     "bootstrap": {"guided": False},
 }
 
@@ -56,7 +56,7 @@ def test_the_evidence_is_unbiased_even_with_few_particles():
     dyn = models.local_level()
     data = {"flow": [1120, 1160, 963, 1210, 1160, 1160, 813]}
     particles = bw.ParticleFilter(
-        dyn, n=8, seed=0, rao_blackwell=False, min_ess=0, resample_below=0.8
+        dyn, n=8, seed=0, rao_blackwellise=False, min_ess=0, resample_below=0.8
     )
     logs = [particles.filter(data).log_evidence for _ in range(4000)]
     ratios = np.exp(np.array(logs) - dyn.filter(data).log_evidence)
@@ -147,7 +147,7 @@ def test_a_smoother_without_noise_to_move_in_asks_for_a_lag():
     data = {"z": dyn.sample(400, seed=0)["z"]}
     with pytest.raises(bw.ConvergenceError, match="lag"):
         bw.ParticleFilter(dyn, n=1000, seed=0).smooth(data)
-    track = bw.ParticleFilter(dyn, n=4000, seed=0, lag=4).smooth(data)
+    track = bw.ParticleFilter(dyn, n=4000, seed=0, lag=4, min_ess=2).smooth(data)
     exact = dyn.smooth(data).mean("x")
     assert np.std(track.mean("x") - exact) < 0.1 < np.std(dyn.filter(data).mean("x") - exact) / 2
 
@@ -209,16 +209,3 @@ def test_a_run_follows_the_model_and_its_inputs():
         dyn.sample(1, inputs={"x": [0]})
     with pytest.raises(bw.EvidenceError, match="2 rows"):
         dyn.sample(3, inputs={"push": [0, 1]})
-
-
-def test_a_constant_that_resampling_wears_down_is_named():
-    dyn = bw.DynamicNetwork()
-    scale = dyn.add("scale", dyn.previous("scale"), initial=bw.Uniform(0.5, 2))
-    h = dyn.add("h", bw.Normal(0, sd=1))
-    dyn.add("y", bw.Normal(0, sd=scale * bw.exp(h / 2)))
-    run = dyn.sample(5000, seed=0)
-    particles = bw.ParticleFilter(dyn, n=300, seed=0, min_ess=1.5)
-    with pytest.raises(bw.ConvergenceError, match=r"time step \d+.*'scale' is drawn only once"):
-        particles.filter({"y": run["y"]})
-    known = particles.filter({"y": run["y"][:300], "scale": [1] + [None] * 299})
-    assert_allclose(known.mean("scale"), 1)

@@ -118,10 +118,10 @@ double Filter::log_evidence() const {
 void Filter::resume(FilterState state) {
   const auto lock = parts_->lock();
   const auto is_finite = [](double value) { return std::isfinite(value); };
-  bool is_valid = std::isfinite(state.log_evidence + state.ess) &&
+  bool is_valid = std::isfinite(state.log_evidence + state.ess + state.log_scale + state.doubt) &&
                   std::ranges::all_of(state.log_weights, [](double log) { return log < HUGE_VAL; });
   bool is_empty = state.log_weights.empty();
-  for (const auto* array : {&state.ranks, &state.values, &state.beliefs}) {
+  for (const auto* array : {&state.ranks, &state.values, &state.beliefs, &state.families}) {
     is_valid = is_valid && std::ranges::all_of(*array, is_finite);
     is_empty = is_empty && array->empty();
   }

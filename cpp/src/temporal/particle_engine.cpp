@@ -17,23 +17,25 @@ namespace {
 constexpr std::size_t kLanes = 1024;
 /// Fewer blocks are not worth waking another thread for, at every step.
 constexpr std::size_t kFewestParallelBlocks = 4;
+/// A step is drawn again until its effective sample size is this multiple of the least.
+constexpr double kComfort = 4;
+/// The first step has no ancestors to run out of, so it may go on for longer.
+constexpr std::size_t kMostAttempts = 64, kMostFirstAttempts = 4096, kMostFirstDraws = 1U << 26U;
 
 Treatment treatment_of(const ParticleOptions& options) {
   if (!options.guided) return Treatment::Blind;
-  return options.rao_blackwell ? Treatment::Integrated : Treatment::Guided;
+  return options.rao_blackwellise ? Treatment::Integrated : Treatment::Guided;
 }
 
-/// Whether the node is drawn from a density once, and from then on only follows from itself.
-bool is_drawn_once(const SliceModel& model, NodeId previous) {
-  const Node& opening = model.networks[0].node(model.carried[previous]);
-  const Node& later = model.networks[1].node(model.carried[previous]);
-  const Family family = opening.conditional->family;
-  const bool has_density = family == Family::Normal || family == Family::MultivariateNormal ||
-                           (family >= Family::Uniform && !is_count(family));
-  const Conditional& own = *later.conditional;
-  const bool is_noiseless = own.family == Family::PointMass ||
-                            (own.family == Family::Normal && own.parameters[1].constant() == 0.0);
-  return has_density && is_noiseless && later.parents == std::vector{previous};
+bool carries_states(const SliceModel& model) {
+  return std::ranges::any_of(model.carried,
+                             [&](NodeId node) { return model.variable(node).is_discrete(); });
+}
+
+/// Copies a particle in an array with a row over the particles for each scalar.
+void copy_particle(const std::vector<double>& from, std::vector<double>& to, std::size_t particle,
+                   std::size_t n) {
+  for (std::size_t at = particle; at < from.size(); at += n) to[at] = from[at];
 }
 
 bool has_live_lane(Block& block) {
@@ -48,8 +50,10 @@ ParticleEngine::ParticleEngine(std::shared_ptr<const SliceModel> slices,
     : Engine(std::move(slices)),
       options_(options),
       min_ess_(options.min_ess.value_or(
-          std::min(options.n / 2.0, std::clamp(options.n / 1000.0, 2.0, 10.0)))),
+          std::min(options.n / 2.0, std::clamp(options.n / 200.0, 2.0, 50.0)))),
       partition_(*model, treatment_of(options)),
+      exploration_(*model),
+      has_strata_(exploration_.changes_any || carries_states(*model)),
       lanes_(std::min(kLanes, options.n)) {
   if (!(options.resample_below >= 0 && options.resample_below <= 1)) {
     throw ModelError(concat("resample_below is a share of n, not ", options.resample_below));
@@ -59,19 +63,21 @@ ParticleEngine::ParticleEngine(std::shared_ptr<const SliceModel> slices,
   }
   if (options.lag == 0U) throw ModelError("lag must be at least 1");
   const std::size_t carried = partition_.valued.size() + partition_.belief_size();
-  const double bytes = static_cast<double>(options.n) * (3 * carried + 6) * sizeof(double);
+  const double bytes = static_cast<double>(options.n) * (4 * carried + 10) * sizeof(double);
   if (options.n > std::size_t{1} << 31U || bytes > usable_memory() / 2.0) {
     throw TooLarge(concat(options.n, " particles take ", describe_bytes(bytes), "; use fewer"));
-  }
-  for (std::size_t at = 0; at < partition_.valued.size(); ++at) {
-    if (is_drawn_once(*model, model->node_of[partition_.valued[at]])) constants_.push_back(at);
   }
   totals_.resize((options.n + lanes_ - 1) / lanes_);
   summaries_.resize(totals_.size() * model->summary_size());
 }
 
 bool ParticleEngine::accepts(const FilterState& state) const {
-  return !state.exact && state.ranks.empty() && fits(*model, partition_, state, options_.n);
+  const auto& ends = state.families;
+  const auto is_place = [](double end) { return end >= 1 && end == std::floor(end); };
+  return !state.exact && state.ranks.empty() && fits(*model, partition_, state, options_.n) &&
+         std::abs(std::ranges::max(state.log_weights) - state.log_scale) < 100 &&
+         std::ranges::all_of(ends, is_place) && std::ranges::is_sorted(ends) &&
+         (ends.empty() || ends.back() == options_.n);
 }
 
 kernels::Stream ParticleEngine::stream(std::uint64_t seed, std::size_t time, Use use,
@@ -86,7 +92,8 @@ void ParticleEngine::for_each_block(std::uint64_t seed, std::size_t time, Use us
   parallel_for(totals_.size(), threads, [&](std::size_t block, int index) {
     auto& worker = workers_[index];
     // NOLINTNEXTLINE(modernize-make-unique): its members cannot move
-    if (!worker) worker.reset(new Worker{{*model, partition_}, std::vector<double>(lanes_)});
+    if (!worker)
+      worker.reset(new Worker{{*model, partition_, &exploration_}, std::vector<double>(lanes_)});
     const std::size_t first = block * lanes_;
     worker->lanes.begin(time, std::min(lanes_, options_.n - first));
     worker->lanes.block().stream = stream(seed, time, use, block);
@@ -94,64 +101,44 @@ void ParticleEngine::for_each_block(std::uint64_t seed, std::size_t time, Use us
   });
 }
 
-// Each particle marks the first pick that is its own, and the marks are then spread to the right.
-void ParticleEngine::resample(std::span<const double> log_weights, kernels::Stream random,
-                              std::vector<std::uint32_t>& picks) {
-  const auto& columns = kernels::active<kernels::Columns>();
-  const std::size_t n = log_weights.size();
-  weights_.resize(n);
-  const double shift = columns.largest(log_weights.data(), n);
-  const double scale = n / columns.to_weights(log_weights.data(), shift, n, weights_.data()).weight;
-  double position = 0;
-  kernels::active<kernels::Random>().uniform(random, 1, &position);
-  std::size_t end = n;
-  while (weights_[end - 1] == 0) --end;
-  picks.assign(n + 2, 0);
-  for (std::uint32_t particle = 0; particle < end; ++particle) {
-    picks[static_cast<std::int64_t>(position)] = particle;
-    position += weights_[particle] * scale;
-  }
-  picks.resize(n);
-  std::uint32_t latest = 0;
-  for (std::uint32_t& pick : picks) pick = latest = std::max(latest, pick);
+bool ParticleEngine::needs_resampling(const FilterState& state) const {
+  return state.time > 0 && state.ess < options_.resample_below * options_.n;
 }
 
-// Resampling keeps the order, so the copies of one draw lie together.
-void ParticleEngine::check_constants(const FilterState& state) const {
-  const std::size_t n = options_.n;
-  for (const std::size_t at : constants_) {
-    const double* values = &state.values[at * n];
-    double total = 0, squares = 0, run = 0;
-    for (std::size_t particle = 0; particle < n; ++particle) {
-      run += weights_[particle];
-      if (particle + 1 < n && values[particle + 1] == values[particle]) continue;
-      total += run;
-      squares += run * run;
-      run = 0;
-    }
-    const bool is_known =
-        std::count(values, values + n, values[0]) == static_cast<std::ptrdiff_t>(n);
-    if (is_known || total * total >= min_ess_ * squares) continue;
-    throw ConvergenceError(
-        concat("at time step ", state.time, ", the particles collapsed: '",
-               model->variable(model->node_of[model->present[partition_.valued[at]]]).name,
-               "' is drawn only once, and resampling has left ",
-               std::round(10 * total * total / squares) / 10,
-               " effective values of it; give its transition some noise, or use more particles"));
+void ParticleEngine::resample(const FilterState& before, FilterState& after) {
+  const kernels::Stream random = stream(before.seed, before.time, kResample);
+  if (has_strata_) {
+    find_keys(*model, partition_, before, keys_);
+    resampler_.pick_by_strata(before.log_weights, before.log_scale, keys_, random, ancestors_);
+  } else {
+    resampler_.pick(before.log_weights, random, ancestors_);
+  }
+  after.families = families_after(before.families, ancestors_);
+}
+
+void ParticleEngine::start_weights(const FilterState& before, std::size_t first,
+                                   std::span<double> logs) const {
+  if (before.time > 0 && ancestors_.empty()) {
+    std::transform(&before.log_weights[first], &before.log_weights[first] + logs.size(),
+                   logs.begin(), [scale = before.log_scale](double log) { return log - scale; });
+  } else if (before.time > 0 && has_strata_) {
+    for (double& log : logs) log = resampler_.log_weight(ancestors_[first++]);
+  } else {
+    std::ranges::fill(logs, 0);
   }
 }
 
 void ParticleEngine::move(SliceBlock& lanes, const FilterState& before, Seen seen,
-                          FilterState& after, std::size_t first) const {
+                          FilterState& after, std::size_t first, Replicates* replicates) const {
   Block& block = lanes.block();
   const std::uint32_t* sources = ancestors_.empty() ? nullptr : &ancestors_[first];
   lanes.load(before, sources, sources == nullptr ? first : 0);
-  if (sources == nullptr && before.time > 0) {
-    std::copy_n(&before.log_weights[first], block.size, block.log_weights());
-  }
+  start_weights(before, first, {block.log_weights(), block.size});
   const auto draw_nodes = [&](bool early) {
     for (NodeId node = model->first; node < model->size(); ++node) {
-      if (!partition_.is_linear[node] && partition_.is_early[node] == early) lanes.draw(node, seen);
+      if (partition_.is_linear[node] || partition_.is_early[node] != early) continue;
+      if (replicates != nullptr && is_tested_[node]) lanes.replicate(node, *replicates);
+      lanes.draw(node, seen);
     }
   };
   draw_nodes(true);
@@ -204,10 +191,11 @@ ParticleEngine::Totals ParticleEngine::merge_totals() {
   return all;
 }
 
-void ParticleEngine::merge_summaries(double* summary) const {
+void ParticleEngine::merge_summaries(std::span<const Totals> parts, const double* summaries,
+                                     double* summary) const {
   const std::size_t size = model->summary_size();
-  if (totals_.size() == 1) {
-    std::ranges::copy(summaries_, summary);
+  if (parts.size() == 1) {
+    std::copy_n(summaries, size, summary);
     return;
   }
   for (NodeId node = model->first; node < model->size(); ++node) {
@@ -217,10 +205,10 @@ void ParticleEngine::merge_summaries(double* summary) const {
     std::fill_n(out, states, 0.0);
     Gaussians blocks{width, {}, {}, {}};
     double total = 0;
-    for (std::size_t block = 0; block < totals_.size(); ++block) {
-      const double weight = totals_[block].weight;
+    for (std::size_t block = 0; block < parts.size(); ++block) {
+      const double weight = parts[block].weight;
       if (weight == 0) continue;
-      const double* own = &summaries_[block * size + model->offset(node)];
+      const double* own = &summaries[block * size + model->offset(node)];
       total += weight;
       for (int state = 0; state < states; ++state) out[state] += weight * own[state];
       if (states > 0) continue;
@@ -235,46 +223,96 @@ void ParticleEngine::merge_summaries(double* summary) const {
   }
 }
 
-double ParticleEngine::advance(const FilterState& before, Seen seen, FilterState& after,
-                               double* summary) {
+ParticleEngine::Totals ParticleEngine::attempt(std::uint64_t seed, const FilterState& before,
+                                               Seen seen, FilterState& after, double* summary) {
   const std::size_t n = options_.n;
-  ancestors_.clear();
-  if (before.time > 0 && before.ess < options_.resample_below * n) {
-    resample(before.log_weights, stream(before.seed, before.time, kResample), ancestors_);
-    check_constants(before);
-  }
   after.log_weights.resize(n);
   after.values.resize(n * partition_.valued.size());
   after.beliefs.resize(n * partition_.belief_size());
   for_each_block(
-      before.seed, before.time, kMove, [&](Worker& worker, std::size_t first, std::size_t block) {
+      seed, before.time, kMove, [&](Worker& worker, std::size_t first, std::size_t block) {
         SliceBlock& lanes = worker.lanes;
-        move(lanes, before, seen, after, first);
+        move(lanes, before, seen, after, first,
+             block < replicates_.size() ? &replicates_[block] : nullptr);
         describe(worker, seen, block, summary != nullptr);
         std::copy_n(lanes.block().log_weights(), lanes.block().size, &after.log_weights[first]);
         for (std::size_t at = 0; at < record_.size() / n; ++at) {
           lanes.store(static_cast<int>(model->carried_slots() + at), &record_[at * n + first]);
         }
       });
-
   const Totals all = merge_totals();
-  after.ess = all.weight > 0 ? all.weight * all.weight / all.square : 0;
-  if (all.weight == 0 || after.ess < min_ess_) {
-    throw ConvergenceError(
-        concat("at time step ", before.time, ", the particles collapsed: given ",
-               describe_seen(*model, seen), ", their effective number is ",
-               std::round(10 * after.ess) / 10, " of ", n,
-               "; the observation is impossible or far out, or more particles are needed"));
+  for (std::size_t block = 0, first = 0; first < n; ++block, first += lanes_) {
+    if (totals_[block].shift > kDead) continue;
+    std::fill_n(&after.log_weights[first], std::min(lanes_, n - first), kDead);
   }
-  if (summary != nullptr) merge_summaries(summary);
-  const double log_total = all.shift + std::log(all.weight);
-  for (std::size_t block = 0; block < totals_.size(); ++block) {
-    const double change = totals_[block].shift == kDead ? kDead : -log_total;
-    const std::size_t first = block * lanes_;
-    kernels::active<kernels::Columns>().add({&change, nullptr}, std::min(lanes_, n - first),
-                                            &after.log_weights[first]);
+  if (summary != nullptr && all.weight > 0) merge_summaries(totals_, summaries_.data(), summary);
+  return all;
+}
+
+// A move is kept in proportion to its weight, and gets the average weight of the particle's moves.
+ParticleEngine::Totals ParticleEngine::persist(Totals all, const FilterState& before, Seen seen,
+                                               FilterState& after, double* summary) {
+  const std::size_t n = options_.n;
+  const double wanted = std::max(min_ess_, std::min(kComfort * min_ess_, n / 4.0));
+  if (all.ess() >= wanted) return all;
+  const auto to_weights = kernels::active<kernels::Columns>().to_weights;
+  const std::size_t most = before.time > 0
+                               ? kMostAttempts
+                               : std::clamp(kMostFirstDraws / n, kMostAttempts, kMostFirstAttempts);
+  const std::size_t size = model->summary_size(), belief = partition_.belief_size();
+  FilterState trial;
+  std::vector<double> sums(n), chances(n), summaries(2 * size), record = record_;
+  if (all.weight > 0) to_weights(after.log_weights.data(), all.shift, n, sums.data());
+  kernels::Stream random = stream(before.seed, before.time, kChoice);
+  std::size_t count = 1;
+  for (; count < most && all.ess() < wanted; ++count) {
+    check_interrupt();
+    Totals more = attempt(before.seed ^ (count << 48U), before, seen, trial,
+                          summary == nullptr ? nullptr : &summaries[size]);
+    if (more.weight == 0 || (all.weight > 0 && more.point_masses < all.point_masses)) continue;
+    if (all.weight == 0 || more.point_masses > all.point_masses) all = {more.point_masses};
+    const double shift = std::max(all.shift, more.shift), scale = std::exp(all.shift - shift);
+    double* const weights = trial.log_weights.data();
+    more.weight = to_weights(weights, shift, n, weights).weight;
+    all = {all.point_masses, shift, all.weight * scale};
+    if (summary != nullptr) {
+      std::copy_n(summary, size, summaries.begin());
+      merge_summaries(std::array{all, more}, summaries.data(), summary);
+    }
+    all.weight += more.weight;
+    kernels::active<kernels::Random>().uniform(random, n, chances.data());
+    for (std::size_t at = 0; at < n; ++at) {
+      sums[at] = sums[at] * scale + weights[at];
+      all.square += sums[at] * sums[at];
+      if (chances[at] * sums[at] >= weights[at]) continue;
+      copy_particle(trial.values, after.values, at, n);
+      copy_particle(record_, record, at, n);
+      std::copy_n(trial.beliefs.begin() + at * belief, belief, after.beliefs.begin() + at * belief);
+    }
   }
-  return log_total - (before.time == 0 || !ancestors_.empty() ? std::log(n) : 0);
+  record_.swap(record);
+  all.shift -= std::log(count);
+  for (std::size_t at = 0; at < n; ++at) after.log_weights[at] = all.shift + std::log(sums[at]);
+  return all;
+}
+
+double ParticleEngine::advance(const FilterState& before, Seen seen, FilterState& after,
+                               double* summary) {
+  ancestors_.clear();
+  after.families = before.families;
+  after.doubt = before.doubt;
+  if (needs_resampling(before)) resample(before, after);
+  plan_replicates(before, seen);
+  Totals all = attempt(before.seed, before, seen, after, summary);
+  check_reach(seen, after);
+  replicates_.clear();
+  all = persist(all, before, seen, after, summary);
+  after.ess = all.ess();
+  check_collapse(after, seen);
+  after.log_scale = all.shift + std::log(all.weight / options_.n);
+  check_families(before, after);
+  const auto is_blank = [](double value) { return std::isnan(value); };
+  return std::ranges::all_of(seen, is_blank) ? 0 : after.log_scale;
 }
 
 std::unique_ptr<Engine> make_particle_engine(std::shared_ptr<const SliceModel> model,

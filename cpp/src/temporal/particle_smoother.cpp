@@ -23,7 +23,7 @@ enum Recorded { kValues, kLogWeights, kAncestors };
 void ParticleEngine::smooth(const CaseTable& data, FilterState start, Track& track) {
   // A path needs a value of every variable.
   ParticleOptions options = options_;
-  options.rao_blackwell = false;
+  options.rao_blackwellise = false;
   const std::size_t steps = data.rows();
   History history(steps);
   ParticleEngine recorder(model, options);
@@ -57,9 +57,9 @@ void ParticleEngine::smooth(const CaseTable& data, FilterState start, Track& tra
 void ParticleEngine::look_back(const CaseTable& data, const History& history, std::uint64_t seed,
                                std::size_t begin, std::size_t end, std::size_t last, Track& track) {
   const std::size_t n = options_.n;
-  std::vector<std::uint32_t> picks, proposals, counts;
+  Picks picks, proposals, counts;
   std::vector<double> seen;
-  resample(history.at(last, kLogWeights), stream(seed, last, kEnding), picks);
+  resampler_.pick(history.at(last, kLogWeights), stream(seed, last, kEnding), picks);
   for (std::size_t time = last + 1; time-- > begin;) {
     check_interrupt();
     model->read(data, time, seen);
@@ -70,7 +70,7 @@ void ParticleEngine::look_back(const CaseTable& data, const History& history, st
       track.row(time)[track.width() - 1] = static_cast<double>(n) * n / squares;
     }
     if (time > begin)
-      resample(history.at(time - 1, kLogWeights), stream(seed, time, kProposals), proposals);
+      resampler_.pick(history.at(time - 1, kLogWeights), stream(seed, time, kProposals), proposals);
     const double* values = history.at(time, kValues).data();
     for_each_block(
         seed, time, kBackward, [&](Worker& worker, std::size_t first, std::size_t block) {
@@ -81,7 +81,7 @@ void ParticleEngine::look_back(const CaseTable& data, const History& history, st
           if (time < end) describe(worker, seen, block, true);
           if (time > begin) rewire(worker, history, time, proposals, &picks[first]);
         });
-    if (time < end) merge_summaries(track.row(time));
+    if (time < end) merge_summaries(totals_, summaries_.data(), track.row(time));
   }
 }
 

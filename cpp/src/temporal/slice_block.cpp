@@ -4,12 +4,15 @@
 #include <cmath>
 
 #include "distribution/parameters.hpp"
+#include "kernels/columns.hpp"
 
 namespace bayesweave::temporal {
 namespace {
 
 /// Patterns of blanks whose steps are remembered.
 constexpr std::size_t kMostPatterns = 256;
+/// A lane whose log weight is this far below the largest predicts nothing.
+constexpr double kNegligible = 8;
 
 std::vector<NodeId> linear_nodes(const SliceModel& model, const Partition& partition) {
   std::vector<NodeId> nodes;
@@ -21,12 +24,14 @@ std::vector<NodeId> linear_nodes(const SliceModel& model, const Partition& parti
 
 }  // namespace
 
-SliceBlock::SliceBlock(const SliceModel& model, const Partition& partition)
+SliceBlock::SliceBlock(const SliceModel& model, const Partition& partition,
+                       const Exploration* exploration)
     : model_(model),
       partition_(partition),
+      exploration_(exploration),
       opening_(model, partition, 0, linear_nodes(model, partition)),
       transition_(model, partition, 1, linear_nodes(model, partition)),
-      steps_(4 * model.size()) {}
+      steps_(8 * model.size()) {}
 
 void SliceBlock::begin(std::size_t time, std::size_t lanes) {
   kind_ = SliceModel::kind_at(time);
@@ -86,14 +91,53 @@ void SliceBlock::observe(NodeId node, Seen seen) {
 
 void SliceBlock::draw(NodeId node, Seen seen) {
   const int count = model_.count_seen(node, seen);
+  if (count == 0 && exploration_ != nullptr && exploration_->is_changed[kind_][node])
+    return explore(node);
   if (count == 0) return run(node, StepMode::Draw, {});
   observe(node, seen);
   const int width = model_.width(node);
   run(node, StepMode::Weigh, seen.subspan(model_.slots[node], count < width ? width : 0));
 }
 
-void SliceBlock::run(NodeId node, StepMode mode, Seen partly_seen) {
-  const std::size_t index = (4 * node) + (2 * kind_) + (mode == StepMode::Weigh ? 1 : 0);
+void SliceBlock::explore(NodeId node) {
+  run(node, StepMode::Draw, {}, true);
+  const std::size_t size = block_->size;
+  double* const logs = block_->log_weights();
+  spare_weights_.resize(2 * size);
+  double* const before = spare_weights_.data();
+  double* const proposed = before + size;
+  std::vector<int> masses;
+  block_->swap_point_masses(masses);
+  std::copy_n(logs, size, before);
+  for (const bool explores : {true, false}) {
+    std::transform(before, before + size, logs, [](double log) { return log > kDead ? 0 : kDead; });
+    run(node, StepMode::Weigh, {}, explores);
+    if (explores) std::copy_n(logs, size, proposed);
+  }
+  block_->swap_point_masses(masses);
+  // A draw that rounds to the edge of its support has no finite density under either.
+  for (std::size_t lane = 0; lane < size; ++lane) {
+    logs[lane] = before[lane] + (std::isfinite(proposed[lane]) ? logs[lane] - proposed[lane] : 0);
+  }
+}
+
+void SliceBlock::replicate(NodeId node, Replicates& replicates) {
+  run(node, StepMode::Draw, {});
+  const std::size_t size = block_->size;
+  const double* const logs = block_->log_weights();
+  const double least = kernels::active<kernels::Columns>().largest(logs, size) - kNegligible;
+  for (int part = 0; part < model_.width(node); ++part) {
+    const double* const values = block_->values(node, part);
+    Reach reach;
+    for (std::size_t lane = 0; lane < size; ++lane) {
+      if (logs[lane] > least) reach.include({1, values[lane], values[lane]});
+    }
+    replicates[model_.slots[node] + part] = reach;
+  }
+}
+
+void SliceBlock::run(NodeId node, StepMode mode, Seen partly_seen, bool explores) {
+  const std::size_t index = (8 * node) + (4 * kind_) + (mode == StepMode::Weigh ? 2 : 0) + explores;
   StepPtr* step = &steps_[index];
   if (!partly_seen.empty()) {
     std::vector<bool> blanks;
@@ -107,7 +151,8 @@ void SliceBlock::run(NodeId node, StepMode mode, Seen partly_seen) {
         const Finding own{node, Finding::Kind::Values, 0, {partly_seen.begin(), partly_seen.end()}};
         std::vector<const Finding*> findings(partly_seen.empty() ? 0 : model_.size());
         if (!findings.empty()) findings[node] = &own;
-        *step = make_step({network(), node, network().node(node), findings, mode});
+        const Network& source = explores ? exploration_->networks[kind_] : network();
+        *step = make_step({source, node, source.node(node), findings, mode});
       }
       (*step)->run(*block_);
     });

@@ -1,18 +1,32 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "bayesweave/temporal/filter.hpp"
 #include "sample/step.hpp"
+#include "temporal/exploration.hpp"
 #include "temporal/gaussian_part.hpp"
 
 namespace bayesweave::temporal {
 
+/// The range of some draws.
+struct Reach {
+  double count = 0, low = HUGE_VAL, high = -HUGE_VAL;
+
+  void include(const Reach& other) {
+    *this = {count + other.count, std::min(low, other.low), std::max(high, other.high)};
+  }
+};
+/// By slot.
+using Replicates = std::vector<Reach>;
+
 /// One time step for a block of particles or hypotheses, a lane each. It belongs to one thread.
 class SliceBlock {
  public:
-  /// The model and the partition must outlive it.
-  SliceBlock(const SliceModel& model, const Partition& partition);
+  /// The arguments must outlive it.
+  SliceBlock(const SliceModel& model, const Partition& partition,
+             const Exploration* exploration = nullptr);
 
   /// Starts a step afresh, with weights of one.
   void begin(std::size_t time, std::size_t lanes);
@@ -33,22 +47,27 @@ class SliceBlock {
   void weigh(NodeId node) { run(node, StepMode::Weigh, {}); }
   /// Weights by what is seen of the node, and draws the rest of it.
   void draw(NodeId node, Seen seen);
+  /// Draws what might have been seen of a node, in the lanes whose weights matter.
+  void replicate(NodeId node, Replicates& replicates);
 
   /// Writes the marginal of every node. `weights` is not the block's scratch.
   void describe(Seen seen, const double* weights, double total, double* summary);
 
  private:
-  void run(NodeId node, StepMode mode, Seen partly_seen);
+  void run(NodeId node, StepMode mode, Seen partly_seen, bool explores = false);
+  void explore(NodeId node);
 
   const SliceModel& model_;
   const Partition& partition_;
+  const Exploration* exploration_;
   std::unique_ptr<Block> block_;
   std::size_t capacity_ = 0;
   int kind_ = 0;
   GaussianPart opening_, transition_;
-  /// By node, kind of slice and mode; and for vectors, by their blanks too.
+  /// By node, kind of slice, mode and whether it explores; and for vectors, by their blanks too.
   std::vector<StepPtr> steps_;
   std::map<std::pair<std::size_t, std::vector<bool>>, StepPtr> partial_steps_;
+  std::vector<double> spare_weights_;
 };
 
 /// Whether a state has `count` lanes' worth of the values and beliefs that the partition carries.

@@ -29,10 +29,13 @@ _STATE_FIELDS = {
     "exact": np.bool_,
     "seed": np.uint64,
     "ess": np.float64,
+    "log_scale": np.float64,
+    "doubt": np.float64,
     "log_weights": np.float64,
     "ranks": np.float64,
     "values": np.float64,
     "beliefs": np.float64,
+    "families": np.float64,
 }
 # Values that the core reads by itself. Any other goes the slower way of a table's cell.
 _MAY_BE_BLANK = {float, np.float64, type(None)}
@@ -172,10 +175,11 @@ class ExactFilter(Filter):
 class ParticleFilter(Filter):
     """Follows any dynamic network with `n` weighted particles.
 
-    It resamples when their effective number is below `resample_below * n`, and raises
-    `ConvergenceError` when it is below `min_ess`: by default `n / 1000`, but from 2 to 10.
+    It resamples when their effective number is below `resample_below * n`. It raises
+    `ConvergenceError` when they lose the data, or when that number or the number of their ancestors
+    that matter is below `min_ess`: by default `n / 200`, but from 2 to 50.
     `guided` draws linear Gaussian nodes given the step's linear Gaussian observations;
-    `rao_blackwell` then integrates them out where it can. With a `lag`, `smooth` gives each step
+    `rao_blackwellise` then integrates them out where it can. With a `lag`, `smooth` gives each step
     from `lag` to `2 * lag` later ones in place of all.
     """
 
@@ -188,7 +192,7 @@ class ParticleFilter(Filter):
         resample_below: float = 0.5,
         min_ess: float | None = None,
         guided: bool = True,
-        rao_blackwell: bool = True,
+        rao_blackwellise: bool = True,
         lag: int | None = None,
     ) -> None:
         if not (
@@ -205,6 +209,6 @@ class ParticleFilter(Filter):
             resample_below,
             min_ess,
             bool(guided),
-            bool(rao_blackwell),
+            bool(rao_blackwellise),
             None if lag is None else to_count(lag, "lag"),
         )

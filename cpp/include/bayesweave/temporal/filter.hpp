@@ -21,9 +21,10 @@ struct FilterState {
   double log_evidence = 0;
   /// False once a mixture has been collapsed, and for particles.
   bool exact = true;
-  /// For particles: the seed of the run, and the effective sample size.
+  /// For particles: the seed of the run; the effective sample size; the log of the average weight;
+  /// and the log odds against the latest run of observations that they all missed.
   std::uint64_t seed = 0;
-  double ess = 0;
+  double ess = 0, log_scale = 0, doubt = 0;
 
   /// For each particle or component. One of higher rank has hit more point masses.
   std::vector<double> log_weights, ranks;
@@ -31,6 +32,8 @@ struct FilterState {
   std::vector<double> values;
   /// For each of them, the Gaussian that it carries; or a table over discrete variables.
   std::vector<double> beliefs;
+  /// For particles: where the descendants of each of some earlier ones end.
+  std::vector<double> families;
 };
 
 /// Follows a snapshot of a dynamic network through time, in constant memory. A call that throws
@@ -95,19 +98,20 @@ struct ParticleOptions {
   std::optional<std::uint64_t> seed = {};
   /// Resamples when the effective sample size is below this share of `n`.
   double resample_below = 0.5;
-  /// Below this effective sample size the particles have collapsed. The default is a thousandth of
-  /// `n`, but from 2 to 10.
+  /// Below this effective sample size the particles have collapsed. The default is `n` / 200,
+  /// but from 2 to 50. Zero turns off every check but that some particle has weight.
   std::optional<double> min_ess = {};
   /// Draws linear Gaussian nodes given the step's linear Gaussian observations.
   bool guided = true;
   /// Does not draw them at all where a Kalman filter in each particle will do. Needs `guided`.
-  bool rao_blackwell = true;
+  bool rao_blackwellise = true;
   /// If set, smoothing gives each step at least this many later ones, and at most twice as many.
   std::optional<std::size_t> lag = {};
 };
 
-/// A filter for any model, on all cores. Collapse throws ConvergenceError, whose `result` is the
-/// track so far. Each call of `filter` or `smooth` advances the stream, and a seed restarts it.
+/// A filter for any model, on all cores. Particles that collapse or lose the data throw
+/// ConvergenceError, whose `result` is the track so far. Each call of `filter` or `smooth` advances
+/// the stream, and a seed restarts it.
 class ParticleFilter : public Filter {
  public:
   explicit ParticleFilter(const DynamicNetwork& network, const ParticleOptions& options = {});
