@@ -23,9 +23,7 @@ std::vector<Label> to_states(const py::sequence& states) {
 
 void bind_expression(py::module_& module) {
   py::class_<Expression> expression(module, "Expression");
-  expression.def(py::init<double>())
-      .def("constant", &Expression::constant)
-      .def("is_boolean", [](const Expression& x) { return x.term().is_boolean; });
+  expression.def(py::init<double>()).def("constant", &Expression::constant);
 
   using Unary = Expression (*)(const Expression&);
   using Binary = Expression (*)(const Expression&, const Expression&);

@@ -32,7 +32,12 @@ void bind_inference(py::module_& module) {
   py::class_<Inference>(module, "Inference")
       .def(py::init<const Network&>())
       .def("network", &Inference::network)
-      .def("exact", [](const Inference& self) { return self.exact(); })
+      .def("engine_for",
+           [](const Inference& self, py::handle seen) {
+             const Findings findings = resolve(self.network(), to_evidence(seen));
+             const py::gil_scoped_release released;
+             return self.engine_for(self.network().ids({}), findings);
+           })
       .def("query",
            [](const Inference& self, const Names& targets, py::handle seen,
               const QueryOptions& options) {
@@ -72,12 +77,12 @@ void bind_inference(py::module_& module) {
           ReleaseGil(), "An empty list asks for every node, and None for the log evidence alone.")
       .def("d_separated",
            [](const Inference& self, const Names& first, const Names& second, const Names& given) {
-             return self.exact().dag().d_separated(listed(self, first), listed(self, second),
-                                                   listed(self, given));
+             return self.dag().d_separated(listed(self, first), listed(self, second),
+                                           listed(self, given));
            })
       .def("markov_blanket", [](const Inference& self, std::string_view name) {
         Names names;
-        for (const NodeId node : self.exact().dag().markov_blanket(self.network().id(name))) {
+        for (const NodeId node : self.dag().markov_blanket(self.network().id(name))) {
           names.push_back(self.network().variable(node).name);
         }
         return names;

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesweave import _core, factors, graphs, information
+from bayesweave import _core, factors, graphs
 from bayesweave.answers import Explanation, Probability
 from bayesweave.arguments import (
     Name,
@@ -28,7 +28,6 @@ from bayesweave.distributions.base import Distribution, to_conditional
 from bayesweave.engine import Recipe
 from bayesweave.errors import ModelError
 from bayesweave.evidence import Evidence, Label
-from bayesweave.exact import JunctionTree
 from bayesweave.executors import spread_rows
 from bayesweave.expressions import Expression, Handle
 from bayesweave.progress import Reporter, reporting
@@ -231,7 +230,7 @@ class Network:
 
         With `targets`, which are discrete, it is of those alone, and the rest are summed out.
         """
-        return self._inference().exact().most_probable(to_names(targets), evidence)
+        return self._inference().engine_for(evidence).most_probable(to_names(targets), evidence)
 
     def sample(
         self,
@@ -299,8 +298,14 @@ class Network:
     def mutual_information(
         self, target: Name, candidates: Names | None = None, evidence: Evidence | None = None
     ) -> dict[str, float]:
-        """What observing each candidate would tell about the target, in nats, largest first."""
-        return information.mutual_information(JunctionTree(self), target, candidates, evidence)
+        """What observing each candidate would tell about the target, in nats, largest first.
+
+        By default the candidates are all the other unobserved variables. A value is infinite where
+        one variable fixes a continuous part of the other.
+        """
+        engine = self._inference().engine_for(evidence)
+        values = _core.mutual_information(engine, to_name(target), to_names(candidates), evidence)
+        return dict(sorted(values, key=lambda entry: -entry[1]))
 
     def d_separated(self, first: Names, second: Names, given: Names | None = None) -> bool:
         """Whether the graph makes `first` independent of `second` once `given` is observed."""

@@ -6,13 +6,12 @@ from scipy import stats
 
 import bayesweave as bw
 import reference
-from bayesweave.information import mutual_information
 from hybrid.checks import close
 from support import to_evidence, to_network
 
 
 def ranked(net, *arguments):
-    return mutual_information(bw.JunctionTree(net), *arguments)
+    return net.mutual_information(*arguments)
 
 
 def of_table(table):
@@ -127,3 +126,16 @@ def test_bad_arguments():
         ranked(net, "B", ["C", "B"])
     with pytest.raises(bw.EvidenceError, match="nothing"):
         ranked(net, "B", ["nothing"])
+
+
+def test_an_observed_count_is_no_obstacle_to_exact_questions():
+    net = bw.Network()
+    fault = net.add("fault", bw.Categorical(["no", "yes"], [0.9, 0.1]))
+    net.add("alarms", bw.case(fault, {"no": bw.Poisson(rate=1), "yes": bw.Poisson(rate=4)}))
+    net.add("copy", bw.Categorical(["no", "yes"], np.eye(2), given=[fault]))
+    weights = np.array([0.9 * np.exp(-1), 0.1 * 4**4 * np.exp(-4)])
+    chances = weights / weights.sum()
+    entropy = -chances @ np.log(chances)
+    assert net.mutual_information("fault", None, {"alarms": 4}) == {"copy": pytest.approx(entropy)}
+    assert net.most_probable({"alarms": 4}) == {"fault": "yes", "alarms": 4, "copy": "yes"}
+    assert net.most_probable({"alarms": 3})["fault"] == "no"

@@ -67,13 +67,13 @@ class Inference {
   BatchPosterior query_batch(std::span<const NodeId> targets, const CaseTable& cases,
                              const QueryOptions& options = {}) const;
 
-  /// For what has no sampled counterpart: the most probable values, and the graph.
-  const JunctionTree& exact() const { return exact_; }
+  /// For what has no sampled counterpart, such as the most probable values. In its network the
+  /// findings have made exact what general nodes they can, of those that bear on `targets`.
+  ExactEngine engine_for(std::span<const NodeId> targets, const Findings& findings) const;
+  const Dag& dag() const { return exact_.dag(); }
   const Network& network() const { return exact_.network(); }
 
  private:
-  /// On a network in which the observed values have made exact what general nodes they can.
-  ExactEngine engine_for(std::span<const NodeId> targets, const Findings& findings) const;
   PosteriorPtr answer(std::span<const NodeId> targets, const Findings& findings,
                       const QueryOptions& options) const;
 
