@@ -182,3 +182,10 @@ def test_convert_info_and_plot(tmp_path, capsys):
     for name, start in ("a.png", b"\x89PNG"), ("a.dot", b"digraph"):
         assert main(["plot", "sprinkler", "-o", str(tmp_path / name)]) == 0
         assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("arguments", [[], ["ask"], ["query", "waste", "--method", "guess"]])
+def test_a_misspelt_command_gets_one_line(capsys, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert capsys.readouterr().err.count("\n") == 1

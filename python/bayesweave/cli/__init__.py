@@ -3,13 +3,23 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 import bayesweave as bw
 from bayesweave.cli import commands
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {_one_line(message)}; see --help\n")
+
+
+def _one_line(message: object) -> str:
+    return " ".join(str(message).split())
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="bayesweave", description=bw.__doc__)
+    parser = _Parser(prog="bayesweave", description=bw.__doc__)
     parser.add_argument("--version", action="version", version=bw.__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -76,7 +86,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 1
     except (bw.Error, OSError, ImportError, UnicodeError) as error:
-        print("bayesweave:", " ".join(str(error).split()), file=sys.stderr)
+        print("bayesweave:", _one_line(error), file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("bayesweave: out of memory", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
