@@ -30,3 +30,31 @@ def test_it_must_lie_in_the_support(engine, make, possible, impossible):
     for value in impossible:
         with pytest.raises(bw.ImpossibleEvidence, match="'seen'"):
             engine(net).query("apart", {"seen": value})
+
+
+def test_evidence_that_an_expression_rules_out():
+    net = bw.Network()
+    net.add("apart", bw.Categorical([0, 1], [0.3, 0.7]))
+    x, u = net.add("x", bw.Normal(0, sd=1)), net.add("u", bw.Uniform(1, 2))
+    dice = net.add("dice", bw.Categorical([1, 2, 3], [0.5, 0.5, 0]))
+    high = net.add("high", (x > 1) & (u * u < 9))
+    net.add("alarm", bw.Categorical([0, 1], [[1, 0], [0.1, 0.9]], given=[high]))
+    net.add("square", x * x)
+    net.add("grown", bw.exp(u))
+    net.add("large", bw.Binomial(dice, 0.5))
+    net.add("wait", bw.Uniform(0, bw.case(dice, {1: u, 2: 2 * u, 3: 99})))
+    tree = bw.JunctionTree(net)
+    for possible, impossible in [
+        ({"square": 0}, {"square": -1e-9}),
+        ({"square": 0.01, "x": 0.1}, {"square": 0.011, "x": 0.1}),
+        ({"grown": 7}, {"grown": bw.Interval(8, np.inf)}),
+        ({"high": True, "x": 2}, {"high": True, "x": 1}),
+        ({"high": False, "x": 1}, {"high": False, "x": bw.Interval(2, 3)}),
+        ({"alarm": 0, "x": 0}, {"alarm": 1, "x": 0}),
+        ({"large": 2}, {"large": 3}),
+        ({"large": 1, "dice": 1}, {"large": 2, "dice": 1}),
+        ({"wait": 3.9}, {"wait": 4.1}),
+    ]:
+        assert tree.query("apart", possible)["apart"].prob(1) == pytest.approx(0.7)
+        with pytest.raises(bw.ImpossibleEvidence, match=f"'{next(iter(impossible))}'"):
+            tree.query("apart", impossible)

@@ -66,6 +66,14 @@ Bounds hull(std::initializer_list<double> values) {
           std::max(high * (1 + std::copysign(4 * kEpsilon, high)), -1e308)};
 }
 
+/// Sums and products of such numbers, as of truth values and positions, have no rounding.
+bool is_whole(double x) { return std::abs(x) < 0x1p26 && x == std::floor(x); }
+bool is_whole(Bounds x) { return is_whole(x.low) && is_whole(x.high); }
+
+Bounds exact_hull(std::initializer_list<double> values, bool is_exact) {
+  return is_exact ? Bounds{std::min(values), std::max(values)} : hull(values);
+}
+
 bool holds_zero(Bounds x) { return x.low <= 0 && x.high >= 0; }
 
 /// Of a function that is monotone in each argument.
@@ -99,16 +107,27 @@ Bounds enclose_term(const Term& term, const std::vector<Bounds>& operands, bool&
       Bounds total{term.numbers[0], term.numbers[0]};
       for (std::size_t i = 0; i < operands.size(); ++i) {
         const double weight = term.numbers[i + 1];
-        const Bounds part = hull({weight * operands[i].low, weight * operands[i].high});
-        total = hull({total.low + part.low, total.high + part.high});
+        const Bounds part = exact_hull({weight * operands[i].low, weight * operands[i].high},
+                                       is_whole(weight) && is_whole(operands[i]));
+        total = exact_hull({total.low + part.low, total.high + part.high},
+                           is_whole(total) && is_whole(part));
       }
       return total;
     }
-    case Operation::Select:
-      if (a.low > 0 || a.high < 1) return operands[a.low > 0 ? 2 : 1];
-      return broken({std::min(operands[1].low, b.low), std::max(operands[1].high, b.high)});
-    case Operation::Multiply:
-      return corners(a, b, [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; });
+    case Operation::Select: {
+      const auto last = static_cast<double>(operands.size() - 2);
+      const auto first = static_cast<std::size_t>(std::ceil(std::clamp(a.low, 0.0, last)));
+      Bounds chosen = operands[first + 1];
+      for (std::size_t i = first + 1; static_cast<double>(i) <= std::min(a.high, last); ++i)
+        chosen = broken(join(chosen, operands[i + 1]));
+      return chosen;
+    }
+    case Operation::Multiply: {
+      const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
+      const Bounds product = corners(a, b, times);
+      const bool is_square = &term.operands[0].term() == &term.operands[1].term();
+      return {is_square ? std::max(product.low, 0.0) : product.low, product.high};
+    }
     case Operation::Divide:
       return holds_zero(b) ? broken(kAnything) : corners(a, b, std::divides());
     case Operation::Power: {
@@ -164,11 +183,18 @@ Expression derivative(const Expression& expression) {
   return slopes[program.outputs()[0]];
 }
 
+Bounds join(Bounds a, Bounds b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
 Enclosure enclose(const Program& program, Bounds x) {
+  return enclose(program, [x](const Term&) { return x; });
+}
+
+Enclosure enclose(const Program& program, const std::function<Bounds(const Term&)>& bound_leaf) {
   Enclosure result;
-  std::vector<Bounds> steps(program.size(), x), operands;
+  std::vector<Bounds> steps(program.size()), operands;
   for (std::size_t step = 0; step < program.size(); ++step) {
     const Term& term = program.term(step);
+    if (term.variable) steps[step] = bound_leaf(term);
     if (term.operation == Operation::Constant) steps[step] = {term.numbers[0], term.numbers[0]};
     if (term.operands.empty()) continue;
     operands.clear();

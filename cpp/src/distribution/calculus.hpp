@@ -1,6 +1,6 @@
 #pragma once
 
-// Derivatives and bounds of expressions in one continuous scalar.
+// Derivatives and bounds of expressions.
 
 #include "distribution/program.hpp"
 
@@ -14,6 +14,9 @@ struct Bounds {
   double high;
 };
 
+/// The least bounds that hold both.
+Bounds join(Bounds a, Bounds b);
+
 struct Enclosure {
   /// One for each expression. They allow for rounding and overflow, and may be far from tight.
   std::vector<Bounds> outputs;
@@ -21,7 +24,10 @@ struct Enclosure {
   bool is_continuous = true;
 };
 
-/// Interval arithmetic: bounds on the program's values while its variable is within `x`.
+/// Interval arithmetic: bounds on the program's values, from those of its Component and Lookup
+/// terms.
+Enclosure enclose(const Program& program, const std::function<Bounds(const Term&)>& bound_leaf);
+/// For a program in one continuous scalar, which is within `x`.
 Enclosure enclose(const Program& program, Bounds x);
 
 }  // namespace bayesweave

@@ -4,8 +4,9 @@
 
 namespace bayesweave {
 
-/// Throws ImpossibleEvidence for an observation that a node's family cannot produce under any value
-/// of the parameters that are not constant.
+/// Carries the observed values, and bounds on the other ones, from parents to children by interval
+/// arithmetic. Throws ImpossibleEvidence for an observation that its node cannot then produce. It
+/// does nothing unless some general node lies above the evidence.
 void check_supports(const ExactModel& model, const Findings& findings);
 
 }  // namespace bayesweave
