@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "bayesweave/base/runtime.hpp"
 #include "bayesweave/formats/bif.hpp"
 #include "bayesweave/formats/declarations.hpp"
 #include "bayesweave/temporal/file.hpp"
@@ -89,6 +90,7 @@ const Registration kFiles(Layer::query, [](py::module_& module) {
     return py::cast(without_gil([&] { return model_from_json(text); }));
   });
   module.attr("MAX_NATIVE_BYTES") = kMaxNativeBytes;
+  module.def("usable_memory", usable_memory);
   module.def("to_json", [](py::handle network) {
     // A copy: another thread may add to the network meanwhile.
     const auto model = network.cast<std::variant<Network, DynamicNetwork>>();

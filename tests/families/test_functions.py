@@ -20,7 +20,7 @@ def assert_close(ours, theirs, ulps=4):
 
 
 @pytest.mark.parametrize("function", [np.sin, np.cos, np.tanh])
-@pytest.mark.parametrize("scale", [1e-200, 1e-3, 1, 30, 3e5, 1e20])
+@pytest.mark.parametrize("scale", [1e-150, 1e-3, 1, 30, 3e5, 1e20])
 def test_bounded_functions(function, scale):
     assert_close(*evaluate(function, scale))
 

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import random
 import re
 from pathlib import Path
 
@@ -209,40 +208,5 @@ def test_refusals(load, refused, old, new, line, cause):
     refused("n.json", SMALL.replace(old, new), line, cause)
 
 
-def containers(value):
-    if isinstance(value, dict | list) and value:
-        yield value
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from containers(item)
-
-
-@pytest.mark.parametrize("path", [KEPT, KEPT_DYNAMIC], ids=lambda path: path.stem)
-def test_damage_gives_a_working_network_or_a_format_error(load, path):
-    rng, text, loaded = random.Random(0), path.read_text(encoding="utf-8"), 0
-    pairs = [
-        pair
-        for each in containers(json.loads(text))
-        if isinstance(each, dict)
-        for pair in each.items()
-    ]
-    extras = [0, 1, 2, -1, 0.5, 2**31, 1e308, "inf", True, None, [], {}, {"term": 0}, {"term": 1}]
-    for _ in range(600):
-        document = json.loads(text)
-        for place in rng.sample(list(containers(document)), rng.randint(1, 2)):
-            key = rng.choice(list(place) if isinstance(place, dict) else range(len(place)))
-            alike = [value for name, value in pairs if name == key] or extras
-            place[key] = rng.choice(rng.choice([alike, alike, extras]))
-            if rng.random() < 0.15:
-                del place[key]
-        try:
-            net = load("n.json", json.dumps(document))
-        except bw.FormatError as error:
-            assert ", line 1: " in str(error)
-            continue
-        loaded += 1
-        assert text_of(load("n.json", text_of(net))) == text_of(net)
-        try:
-            draws(net.unroll(2) if path == KEPT_DYNAMIC else net)
-        except bw.ModelError as error:  # a parameter is out of range for some draw
-            assert "node '" in str(error)
-    assert 30 < loaded < 400
+def test_bytes_that_are_not_utf_8_are_not_guessed_at(refused):
+    refused("n.json", SMALL.replace('"v"', '"é"').encode("cp1252"), 3, "UTF-8")

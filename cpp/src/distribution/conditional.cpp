@@ -147,10 +147,15 @@ void check_parameters(const Conditional& conditional) {
   }
 }
 
-std::shared_ptr<const Conditional> check(Conditional conditional, int depth, std::size_t& cases) {
+/// Comes first, since cases that are shared may be far more than the memory that they take.
+void count_cases(const Conditional& conditional, int depth, std::size_t& cases) {
   if (depth > kMaxNesting || ++cases > kMaxCases) {
     throw ModelError(concat("cases may nest ", kMaxNesting, " deep and number ", kMaxCases));
   }
+  for (const auto& option : conditional.cases) count_cases(*option, depth + 1, cases);
+}
+
+std::shared_ptr<const Conditional> check(Conditional conditional) {
   if (conditional.dimension > kMaxDimension) {
     throw ModelError(
         concat("a vector may have ", kMaxDimension, " components, not ", conditional.dimension));
@@ -170,7 +175,7 @@ std::shared_ptr<const Conditional> check(Conditional conditional, int depth, std
     for (std::size_t at = 0; at < conditional.cases.size(); ++at) {
       auto& option = conditional.cases[at];
       try {
-        option = check(*option, depth + 1, cases);
+        option = check(*option);
         if (option->states != conditional.states || option->dimension != conditional.dimension) {
           throw ModelError("its cases must have the same states, or the same dimension");
         }
@@ -181,7 +186,7 @@ std::shared_ptr<const Conditional> check(Conditional conditional, int depth, std
   } else if (conditional.family == Family::Mixture) {
     check_weights(conditional);
     for (auto& component : conditional.cases) {
-      component = check(*component, depth + 1, cases);
+      component = check(*component);
       if (!component->states.empty() || component->dimension != conditional.dimension)
         throw ModelError("its components must be continuous, and of one dimension");
     }
@@ -209,7 +214,8 @@ std::optional<Family> find_family(std::string_view name) {
 
 std::shared_ptr<const Conditional> checked(Conditional conditional) {
   std::size_t cases = 0;
-  return check(std::move(conditional), 0, cases);
+  count_cases(conditional, 0, cases);
+  return check(std::move(conditional));
 }
 
 Conditional categorical(std::vector<Label> states, std::vector<double> table,

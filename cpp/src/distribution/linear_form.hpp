@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "distribution/program.hpp"
@@ -18,6 +19,7 @@ class LinearForm {
   /// that `fix` takes; for a Component, its position among the coefficients.
   LinearForm(const Program& program, std::vector<int> slots);
 
+  /// Redoes only the steps that depend on the first state that changed, or on a later one.
   void fix(std::span<const int> states);
 
   Degree degree(std::size_t output) const { return degrees_[program_.outputs()[output]]; }
@@ -27,8 +29,13 @@ class LinearForm {
   void add_coefficients(std::size_t output, double* coefficients);
 
  private:
+  void evaluate(int step);
+
   const Program& program_;
   std::vector<int> slots_;
+  std::vector<int> states_;
+  /// Each step, after the last position of a state that it depends on. Sorted.
+  std::vector<std::pair<int, int>> order_;
   std::vector<double> values_;
   std::vector<Degree> degrees_;
   std::vector<double> slopes_;

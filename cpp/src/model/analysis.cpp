@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <numeric>
 #include <unordered_map>
 
 #include "base/parallel.hpp"
@@ -26,9 +27,18 @@ struct Part {
   std::vector<Part*> cases;
   std::optional<Program> program;
   std::optional<LinearForm> form;
-  /// Set if the matrix is constant.
+  /// Of the constant matrix, or else of the last `entries` that the expressions came to.
   std::shared_ptr<const Spread> spread;
+  std::vector<double> entries;
 };
+
+double to_variance(Form form, double spread) {
+  check_spread(form, {&spread, 1});
+  if (form == Form::Variance || spread == 0) return spread;
+  check_range("the standard deviation", {&spread, 1}, 1e-154, 1e154,
+              "zero or at least 1e-154, so that a double holds its square; change the units");
+  return spread * spread;
+}
 
 class Analysis {
  public:
@@ -36,28 +46,49 @@ class Analysis {
 
   void run() {
     Part& root = resolve(*node_.conditional);
-    const Variable& variable = *node_.variable;
-    double configurations = 1;
-    for (const NodeId selector : node_.selectors)
-      configurations *= network_.variable(selector).state_count();
-
+    const std::size_t configurations = to_tabulate();
+    if (configurations == 0) return;
     if (node_.conditional->form == Form::Table) {
       node_.table = {node_.conditional, &node_.conditional->numbers};
-    } else {
-      const double each = variable.is_discrete() ? variable.state_count()
-                                                 : variable.width() * (inputs_.size() + 2.0);
-      if (variable.is_discrete() && !inputs_.empty()) return;
-      const bool is_noisy = node_.conditional->family == Family::NoisyMax;
-      if (configurations > stated_ &&
-          configurations * each > (is_noisy ? kMaxNoisySize : kMaxImpliedSize))
-        return;
-      if (!tabulate(root, static_cast<std::size_t>(configurations))) return;
+    } else if (!tabulate(root, configurations)) {
+      return;
     }
-    node_.kind = variable.is_discrete() ? NodeKind::Table : NodeKind::LinearGaussian;
-    node_.configurations = static_cast<std::size_t>(configurations);
+    node_.kind = node_.variable->is_discrete() ? NodeKind::Table : NodeKind::LinearGaussian;
+    node_.configurations = configurations;
+  }
+
+  /// See tabulated_numbers.
+  double foresee() {
+    Part* part = &resolve(*node_.conditional);
+    const auto configurations = static_cast<double>(to_tabulate());
+    while (part->conditional->family == Family::Case) part = part->cases[0];
+    if (!node_.variable->is_discrete()) {
+      part->form->fix(std::vector<int>(node_.selectors.size()));
+      if (!is_linear(*part)) return 0;
+    }
+    return configurations * numbers_each();
   }
 
  private:
+  double numbers_each() const {
+    const Variable& variable = *node_.variable;
+    return variable.is_discrete() ? variable.state_count()
+                                  : variable.width() * (inputs_.size() + 2.0);
+  }
+
+  /// The count of configurations, or 0 if the node is to be left general.
+  std::size_t to_tabulate() const {
+    if (node_.variable->is_discrete() && !inputs_.empty()) return 0;
+    double configurations = 1;
+    for (const NodeId selector : node_.selectors)
+      configurations *= network_.variable(selector).state_count();
+    const bool is_noisy = node_.conditional->family == Family::NoisyMax;
+    const bool is_too_many =
+        configurations > stated_ &&
+        configurations * numbers_each() > (is_noisy ? kMaxNoisySize : kMaxImpliedSize);
+    return is_too_many ? 0 : static_cast<std::size_t>(configurations);
+  }
+
   /// Records a parent. Gives its position among the selectors, or its component's among the inputs.
   int use(const Variable& variable, int component = 0) {
     auto [entry, is_new] = slots_.try_emplace(&variable, variable.width(), -1);
@@ -150,15 +181,24 @@ class Analysis {
     to_probabilities(is_noisy ? Form::Logits : part.conditional->form, row, 1, states, 1);
   }
 
-  bool add_gaussian(const Part& part, LinearForm& form) {
-    const Conditional& conditional = *part.conditional;
-    if (conditional.family >= Family::Mixture) return false;
+  /// In the configuration that the part's form was last fixed at.
+  bool is_linear(const Part& part) const {
+    if (part.conditional->family >= Family::Mixture) return false;
     const std::size_t width = node_.variable->width();
-    std::vector<double> spread;
-    for (std::size_t at = 0; at < conditional.parameters.size(); ++at) {
-      if (form.degree(at) > (at < width ? Degree::Affine : Degree::Constant)) return false;
-      (at < width ? gaussian_.intercepts : spread).push_back(form.intercept(at));
+    for (std::size_t at = 0; at < part.conditional->parameters.size(); ++at) {
+      if (part.form->degree(at) > (at < width ? Degree::Affine : Degree::Constant)) return false;
     }
+    return true;
+  }
+
+  bool add_gaussian(Part& part, LinearForm& form) {
+    if (!is_linear(part)) return false;
+    const Conditional& conditional = *part.conditional;
+    const std::size_t width = node_.variable->width();
+    std::vector<double>& spread = entries_;
+    spread.clear();
+    for (std::size_t at = 0; at < conditional.parameters.size(); ++at)
+      (at < width ? gaussian_.intercepts : spread).push_back(form.intercept(at));
     check_finite("the intercept", std::span(gaussian_.intercepts).last(width));
     gaussian_.coefficients.resize(gaussian_.intercepts.size() * inputs_.size());
     const auto coefficients = std::span(gaussian_.coefficients).last(width * inputs_.size());
@@ -167,22 +207,43 @@ class Analysis {
     check_finite("a coefficient", coefficients);
 
     if (conditional.family == Family::Normal) {
-      check_spread(conditional.form, spread);
-      gaussian_.variances.push_back(conditional.form == Form::Sd ? spread[0] * spread[0]
-                                                                 : spread[0]);
+      gaussian_.variances.push_back(to_variance(conditional.form, spread[0]));
       return true;
     }
-    std::shared_ptr<const Spread> noise = part.spread;
-    if (!noise) {
-      spread.resize(width * width);
-      noise = std::make_shared<Spread>(factor_spread(conditional.form, spread, width));
+    if (conditional.family == Family::PointMass && width == 1) {
+      gaussian_.variances.push_back(0);
+      return true;
+    }
+    if (conditional.family == Family::PointMass) {
+      part.spread = no_spread();
+    } else if (spread != part.entries) {
+      part.spread = std::make_shared<Spread>(factor_spread(conditional.form, spread, width));
+      part.entries = spread;
     }
     if (width == 1) {
-      gaussian_.variances.push_back(noise->variances[0]);
+      gaussian_.variances.push_back(part.spread->variances[0]);
     } else {
-      gaussian_.spreads.push_back(std::move(noise));
+      gaussian_.spreads.push_back(part.spread);
     }
     return true;
+  }
+
+  /// It takes the square of the width, so it is shared with a recent node if one has it.
+  std::shared_ptr<const Spread> no_spread() {
+    const int width = node_.variable->width();
+    for (NodeId id = network_.size(); !no_spread_ && id-- > std::max(network_.size() - width, 0);) {
+      const Node& other = network_.node(id);
+      if (other.conditional->family == Family::PointMass && other.variable->dimension == width &&
+          other.kind == NodeKind::LinearGaussian)
+        no_spread_ = other.gaussian.spreads[0];
+    }
+    if (no_spread_) return no_spread_;
+    const auto size = static_cast<std::size_t>(width);
+    Spread spread{std::vector<int>(size), std::vector<double>(size * size),
+                  std::vector<double>(size)};
+    std::iota(spread.order.begin(), spread.order.end(), 0);
+    for (std::size_t at = 0; at < size; ++at) spread.mixing[at * (size + 1)] = 1;
+    return no_spread_ = std::make_shared<const Spread>(std::move(spread));
   }
 
   const Network& network_;
@@ -195,6 +256,8 @@ class Analysis {
 
   std::vector<int> states_;
   std::vector<double> table_;
+  std::vector<double> entries_;
+  std::shared_ptr<const Spread> no_spread_;
   LinearGaussian gaussian_;
 };
 
@@ -207,6 +270,14 @@ Node analyse(const Network& network, std::shared_ptr<const Variable> variable,
   node.conditional = std::move(conditional);
   Analysis(network, node).run();
   return node;
+}
+
+double tabulated_numbers(const Network& network, const Conditional& conditional) {
+  Node node;
+  node.variable =
+      std::make_shared<const Variable>(Variable{{}, conditional.states, conditional.dimension});
+  node.conditional = checked(conditional);
+  return Analysis(network, node).foresee();
 }
 
 std::vector<const Variable*> mentioned_variables(const Conditional& conditional) {

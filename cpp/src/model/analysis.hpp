@@ -9,6 +9,10 @@ namespace bayesweave {
 Node analyse(const Network& network, std::shared_ptr<const Variable> variable,
              std::shared_ptr<const Conditional> conditional);
 
+/// About how many numbers `analyse` would tabulate, if every configuration is of the first one's
+/// kind, without doing so. Throws ModelError.
+double tabulated_numbers(const Network& network, const Conditional& conditional);
+
 /// Every variable that a conditional mentions, in order of first use and with repeats.
 std::vector<const Variable*> mentioned_variables(const Conditional& conditional);
 

@@ -9,6 +9,7 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/files.hpp"
+#include "bayesweave/base/runtime.hpp"
 
 namespace bayesweave {
 namespace {
@@ -118,6 +119,12 @@ class JsonDocument::Builder {
 };
 
 JsonDocument::JsonDocument(std::string_view text) {
+  // A value follows one of these signs, and is held up to three times while its list closes.
+  const auto values = std::ranges::count_if(text, [](char sign) {
+    return static_cast<int>(sign == ',') + (sign == ':') + (sign == '[');
+  });
+  if (const double bytes = 3.0 * sizeof(Json) * values; bytes > 1e7 && bytes > usable_memory())
+    throw FormatError(1, concat("its ", values, " values would not fit in memory"));
   // No string is longer than its spelling, so the characters never move.
   characters_.reserve(text.size());
   Builder builder(*this);

@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <unordered_set>
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "distribution/parameters.hpp"
+#include "model/analysis.hpp"
 #include "model/json.hpp"
 #include "model/native_format.hpp"
 
@@ -16,6 +19,8 @@ namespace native {
 namespace {
 
 using Kind = Json::Kind;
+
+constexpr double kSmallBytes = 3e7;
 
 struct Fault : std::exception {
   Fault(int at, std::string text) : line(at), cause(std::move(text)) {}
@@ -271,36 +276,87 @@ Conditional read_conditional(Fields& fields, const Network& network) {
   return result;
 }
 
-/// A few terms can imply a large table.
-double implied_bytes(const Node& node) {
-  const LinearGaussian& gaussian = node.gaussian;
-  const double width = node.variable->width();
-  return sizeof(double) *
-         ((node.table ? node.table->size() : 0) + gaussian.intercepts.size() +
-          gaussian.coefficients.size() + (gaussian.spreads.empty() ? 0 : width * width));
+/// Calls `use(name, conditional)` for a node, and gives its faults the line and the name.
+template <class Use>
+void read_node(const Json& json, const Network& network, const Use& use) {
+  Fields fields(json);
+  const std::string name(text_of(fields["name"]));
+  try {
+    use(name, read_conditional(fields, network));
+  } catch (const Fault& fault) {
+    throw FormatError(fault.line, concat("node '", name, "': ", fault.cause));
+  } catch (const ModelError& error) {
+    throw FormatError(json.line, error.what());
+  }
 }
 
-Network read_nodes(const Json& nodes, std::span<const Handle> handles = {}) {
+/// A few terms can imply a large table. This adds those up, to refuse a file before they are made.
+class Footprint {
+ public:
+  void add(const Node& node) {
+    const LinearGaussian& gaussian = node.gaussian;
+    numbers_ += (node.table ? node.table->size() : 0) + gaussian.intercepts.size() +
+                gaussian.variances.size() + gaussian.coefficients.size();
+    for (const auto& spread : gaussian.spreads)
+      numbers_ += 2.0 + (spreads_.insert(spread.get()).second ? spread->mixing.size() : 0);
+  }
+
+  double bytes() const { return numbers_ * sizeof(double); }
+
+  void check(const Json& node) const {
+    if (bytes() < kSmallBytes || bytes() <= usable_memory() / 2.0) return;
+    refuse(node, "with '", Fields(node)["name"].text(),
+           "', the network takes more than half of the memory");
+  }
+
+  /// Checks what the remaining nodes would add, with cheap stand-ins for their variables.
+  void foresee(std::span<const Json> nodes, Network network) const {
+    Footprint future{};
+    future.numbers_ = numbers_;
+    std::set<int> widths;
+    for (const Json& json : nodes) {
+      read_node(json, network, [&](const std::string& name, const Conditional& conditional) {
+        const double numbers =
+            naming_node(name, [&] { return tabulated_numbers(network, conditional); });
+        const int width = conditional.dimension;
+        const bool has_new_spread = numbers > 0 && conditional.family == Family::PointMass &&
+                                    widths.insert(width).second && widths.size() > 1;
+        future.numbers_ += numbers + (has_new_spread ? 1.0 * width * width : 0);
+        network.add(name, stand_in(conditional));
+      });
+      future.check(json);
+    }
+  }
+
+ private:
+  static Conditional stand_in(const Conditional& conditional) {
+    if (const std::size_t count = conditional.states.size())
+      return categorical(conditional.states, std::vector(count, 1.0 / count));
+    if (conditional.dimension == 0) return point_mass(0.0);
+    return mixture({1.0}, {point_mass(Expressions(conditional.dimension, 0.0))});
+  }
+
+  double numbers_ = 0;
+  std::unordered_set<const Spread*> spreads_;
+};
+
+Network read_nodes(const Json& list, std::span<const Handle> handles = {}) {
+  const auto nodes = as(list, Kind::Array, "a list of nodes").items();
   Network network;
-  double bytes = 0;
-  for (const Json& json : as(nodes, Kind::Array, "a list of nodes").items()) {
-    Fields fields(json);
-    const std::string name(text_of(fields["name"]));
-    try {
-      Conditional conditional = read_conditional(fields, network);
+  Footprint footprint;
+  for (const Json& json : nodes) {
+    read_node(json, network, [&](const std::string& name, Conditional conditional) {
       if (network.size() >= std::ssize(handles)) {
         network.add(name, std::move(conditional));
       } else if (network.add(handles[network.size()], std::move(conditional)).name() != name) {
         refuse(json, "its handle has another name");
       }
-    } catch (const Fault& fault) {
-      throw FormatError(fault.line, concat("node '", name, "': ", fault.cause));
-    } catch (const ModelError& error) {
-      throw FormatError(json.line, error.what());
-    }
-    bytes += implied_bytes(network.node(network.size() - 1));
-    if (bytes > 1e8 && bytes > usable_memory() / 2.0)
-      refuse(json, "with '", name, "', the network takes more than half of the memory");
+    });
+    const bool was_small = footprint.bytes() < kSmallBytes;
+    footprint.add(network.node(network.size() - 1));
+    footprint.check(json);
+    if (was_small && footprint.bytes() >= kSmallBytes)
+      footprint.foresee(nodes.subspan(network.size()), network);
   }
   return network;
 }

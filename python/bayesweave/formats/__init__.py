@@ -23,8 +23,8 @@ _Result = TypeVar("_Result")
 _NATIVE = re.compile(r'"format"\s*+:\s*+"bayesweave"')
 
 
-def from_native(text: str) -> Network | DynamicNetwork:
-    core = _core.model_from_json(text)
+def from_native(text: str | bytes) -> Network | DynamicNetwork:
+    core = _core.model_from_json(text)  # type: ignore[arg-type]
     return (
         Network._from_core(core)
         if isinstance(core, _core.Network)
@@ -34,7 +34,10 @@ def from_native(text: str) -> Network | DynamicNetwork:
 
 def _read_json(source: Source) -> Network | DynamicNetwork:
     text = source.decoded()
-    return from_native(text) if _NATIVE.search(text) else pgmpy_json.read(source)
+    if not _NATIVE.search(text):
+        return pgmpy_json.read(source)
+    # A guessed code page could change a label, so the core is left to refuse such bytes.
+    return from_native(text if source.encoding().startswith("utf") else source.data)
 
 
 _READERS: dict[str, Callable[[Source], Network | DynamicNetwork]] = {
@@ -100,6 +103,8 @@ def save(network: Network | DynamicNetwork, path: Path) -> None:
 
 
 def _extension(path: Path, known: Mapping[str, object]) -> str:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise FormatError(f"{path!r:.80} is not the path of a file")
     extension = "." + os.fspath(path).lower().removesuffix(".gz").rpartition(".")[2]
     if extension not in known:
         raise FormatError(
@@ -115,7 +120,8 @@ def _limit(extension: str) -> int:
 
 def _read(path: Path, reader: Callable[[Source], _Result], limit: int = MAX_BYTES) -> _Result:
     try:
-        return reader(Source.read(path, limit))
+        # The bytes, the text and what is made of them are held together.
+        return reader(Source.read(path, min(limit, _core.usable_memory() // 8)))
     except FormatError as error:
         joint = ", " if str(error).startswith("line ") else ": "
         raise FormatError(f"{os.fspath(path)}{joint}{error}") from None
