@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 
 import mpmath
@@ -116,3 +117,25 @@ def test_a_normal_cut_far_out_is_exponential():
 def test_bad_parameters(call, message):
     with pytest.raises(bw.ModelError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        lambda a, b: bw.LogNormal(-a, sigma=b),
+        lambda a, b: bw.StudentT(a, scale=b),
+        lambda a, b: bw.Weibull(a, scale=b),
+        lambda a, b: bw.TruncatedNormal(-a, sd=b, low=1, high=2),
+        lambda a, _: bw.Poisson(a),
+    ],
+)
+def test_extreme_parameters_give_a_number_or_an_error(family):
+    sizes, points = [5e-324, 1e-200, 1, 1e5, 1e15, 1e308], [0, 1e-200, 1, 1.5, 1e308]
+    for distribution in (family(a, b) for a in sizes for b in sizes):
+        for method in "mean", "var", "pdf", "cdf", "sf":
+            with contextlib.suppress(bw.ModelError):
+                arguments = [] if method in ("mean", "var") else [points]
+                assert not np.isnan(getattr(distribution, method)(*arguments)).any()
+        with contextlib.suppress(bw.ModelError):
+            (low, high), draws = distribution.support(), distribution.sample(8, seed=0)
+            assert low <= draws.min() <= draws.max() <= high

@@ -15,11 +15,13 @@
 namespace bayesweave {
 namespace {
 
-void require_no_nan(std::span<const double> points) {
+bool has_nan(std::span<const double> values) {
   const auto find_outside = kernels::active<kernels::Elementwise>().find_outside;
-  if (find_outside(points.data(), points.size(), -kInfinity, kInfinity) < points.size()) {
-    throw EvidenceError("a distribution cannot be evaluated at NaN");
-  }
+  return find_outside(values.data(), values.size(), -kInfinity, kInfinity) < values.size();
+}
+
+void require_no_nan(std::span<const double> points) {
+  if (has_nan(points)) throw EvidenceError("a distribution cannot be evaluated at NaN");
 }
 
 void require_chances(std::span<const double> chances) {
@@ -82,19 +84,18 @@ void Distribution::evaluate(Quantity quantity, std::span<const double> points,
     const auto part = points.subspan(stretch.first * width(), stretch.size * width());
     const auto results = out.subspan(stretch.first, stretch.size);
     require_no_nan(part);
-    switch (quantity) {
-      case Quantity::Pdf:
-        return densities(part, results);
-      case Quantity::LogPdf:
-        return log_densities(part, results);
-      case Quantity::Cdf:
-      case Quantity::Sf:
-        return tails(quantity == Quantity::Cdf ? Tail::Lower : Tail::Upper, part, results);
-      case Quantity::Ppf:
-      case Quantity::Isf:
-        require_chances(part);
-        return quantiles(quantity == Quantity::Ppf ? Tail::Lower : Tail::Upper, part, results);
+    if (quantity == Quantity::Pdf) {
+      densities(part, results);
+    } else if (quantity == Quantity::LogPdf) {
+      log_densities(part, results);
+    } else if (quantity == Quantity::Cdf || quantity == Quantity::Sf) {
+      tails(quantity == Quantity::Cdf ? Tail::Lower : Tail::Upper, part, results);
+    } else {
+      require_chances(part);
+      quantiles(quantity == Quantity::Ppf ? Tail::Lower : Tail::Upper, part, results);
     }
+    if (has_nan(results))
+      throw ModelError("doubles cannot reach this value with such parameters; change the units");
   });
 }
 

@@ -102,7 +102,7 @@ const ScalarFamily kLogNormalFamily{
     .support = half_line,
     .mean = log_normal_mean,
     .variance = [](const double* p) {
-      return log_normal_mean(p) * log_normal_mean(p) * std::expm1(p[1] * p[1]);
+      return std::exp(2 * (p[0] + p[1] * p[1])) * -std::expm1(-p[1] * p[1]);
     },
     .inner_log_tail = [](const double* p, Tail tail, double x) {
       return log_tail(p, tail, std::log(x));
@@ -144,6 +144,7 @@ Normal::Normal(double mean, const Var& variance)
     : Normal(mean, std::sqrt(spread(variance.value, "variance")),
              spread(variance.value, "variance")) {}
 
-double Normal::entropy() const { return (1 + kLogTwoPi + std::log(variance_)) / 2; }
+// From the peak of the density, as the variance may be out of range where the sd is not.
+double Normal::entropy() const { return 0.5 - log_pdf(mean()); }
 
 }  // namespace bayesweave

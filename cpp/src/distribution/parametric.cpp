@@ -16,6 +16,12 @@ std::array<Column, kMostParameters> as_columns(const std::array<double, kMostPar
   return columns;
 }
 
+double reached(double moment, Family family) {
+  if (!std::isnan(moment)) return moment;
+  throw ModelError(
+      concat(family_name(family), ": doubles cannot reach its moments; change the units"));
+}
+
 }  // namespace
 
 Parametric::Parametric(Family family, const Parameters& parameters)
@@ -27,8 +33,12 @@ Parametric::Parametric(Family family, const Parameters& parameters)
   }
 }
 
-double Parametric::mean() const { return family_->mean(parameters_.data()); }
-double Parametric::variance() const { return family_->variance(parameters_.data()); }
+double Parametric::mean() const {
+  return reached(family_->mean(parameters_.data()), family_->family);
+}
+double Parametric::variance() const {
+  return reached(family_->variance(parameters_.data()), family_->family);
+}
 Support Parametric::support() const { return family_->support(parameters_.data()); }
 
 // Of the counts, those whose probability a double can hold.

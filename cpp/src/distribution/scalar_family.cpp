@@ -72,7 +72,8 @@ void ScalarFamily::check(const Column* columns, std::size_t size) const {
 
 double ScalarFamily::log_tail(const double* p, Tail side, double x) const {
   const auto [low, high] = support(p);
-  if (x >= high) return side == Tail::Lower ? 0 : -kInfinity;
+  // No count's mean is above 1e15, and the tails' arithmetic would overflow.
+  if (x >= high || (is_count(family) && x > 1e300)) return side == Tail::Lower ? 0 : -kInfinity;
   if (is_count(family) ? x < low : x <= low) return side == Tail::Lower ? -kInfinity : 0;
   return std::min(inner_log_tail(p, side, is_count(family) ? std::floor(x) : x), 0.0);
 }

@@ -76,7 +76,11 @@ Portion::Portion(const ScalarFamily& family, const double* parameters, double lo
 }
 
 double Portion::quantile(Tail tail, double log_share) const {
-  if (log_mass_ == -kInfinity) return 0;
+  if (log_mass_ == -kInfinity) {
+    // It is empty, or so far out that all its probability lies at the nearer end.
+    const double end = side_ == Tail::Upper ? low_ : high_;
+    return low_ <= high_ && std::isfinite(end) ? end : 0;
+  }
   double value = 0;
   if (is_narrow_) {
     const double share = tail == Tail::Lower ? std::exp(log_share) : -std::expm1(log_share);
