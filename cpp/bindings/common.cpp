@@ -7,11 +7,30 @@
 namespace bayesweave::bindings {
 namespace {
 
-std::string text_of(py::handle value) { return py::str(value).cast<std::string>(); }
+/// A lone surrogate, which UTF-8 cannot hold, is spelled out.
+std::string text_of(py::handle value) {
+  const py::str text(py::reinterpret_borrow<py::object>(value));
+  if (PyUnicode_IS_ASCII(text.ptr())) return text;
+  return text.attr("encode")("utf-8", "backslashreplace").cast<std::string>();
+}
+
+/// Nothing for a number that no double is near.
+std::optional<Label> try_double(py::handle value) {
+  const double number = PyFloat_AsDouble(value.ptr());
+  if (PyErr_Occurred() == nullptr) return number;
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+/// NumPy would cast complex numbers, dates and text to doubles.
+bool holds_reals(const py::array& array) {
+  return array && std::string_view("biufO").find(array.dtype().kind()) != std::string_view::npos;
+}
 
 [[noreturn]] void refuse(const std::string& variable, py::handle value) {
-  throw EvidenceError("'" + variable + "' cannot take " + text_of(py::repr(value)).substr(0, 80) +
-                      ", of type " + text_of(py::type::handle_of(value).attr("__name__")));
+  throw EvidenceError("'" + variable + "' cannot take " +
+                      text_of(py::str("{!r:.80}").format(value)) + ", of type " +
+                      text_of(py::type::handle_of(value).attr("__name__")));
 }
 
 double to_number(py::handle value, const std::string& variable) {
@@ -41,9 +60,9 @@ Observation to_observation(py::handle value, const std::string& name) {
     }
     return likelihood;
   }
-  const Array vector = Array::ensure(value);
-  if (!vector || vector.ndim() != 1) refuse(name, value);
-  if (!py::hasattr(value, "filled")) return as_vector(vector);
+  const auto vector = try_array(value);
+  if (!vector || vector->ndim() != 1) refuse(name, value);
+  if (!py::hasattr(value, "filled")) return as_vector(*vector);
   // The masked parts of a NumPy masked array are missing.
   return as_vector(Array::ensure(value.attr("astype")("float64").attr("filled")(NAN)));
 }
@@ -52,24 +71,35 @@ Observation to_observation(py::handle value, const std::string& name) {
 
 std::optional<Label> try_label(py::handle value) {
   PyObject* const object = value.ptr();
-  if (PyUnicode_Check(object)) return py::reinterpret_borrow<py::str>(value).operator std::string();
+  if (PyUnicode_Check(object)) {
+    Py_ssize_t size = 0;
+    if (const char* text = PyUnicode_AsUTF8AndSize(object, &size)) return std::string(text, size);
+    PyErr_Clear();
+    return std::nullopt;
+  }
   if (PyBool_Check(object)) return object == Py_True;
   if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
   if (PyLong_Check(object)) {
     int overflow = 0;
     const std::int64_t integer = PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (overflow == 0) return integer;
-    return py::float_(py::reinterpret_borrow<py::object>(value)).cast<double>();
+    return overflow == 0 ? integer : try_double(value);
   }
   // NumPy's scalars, and its arrays without axes.
   if (py::hasattr(value, "item") && py::getattr(value, "ndim", py::none()).equal(py::int_(0))) {
     if (py::bool_(py::getattr(value, "mask", py::none()))) return std::nullopt;
     const py::object item = value.attr("item")();
+    if (PyLong_Check(item.ptr()) && !holds_reals(py::array::ensure(value))) return std::nullopt;
     if (!py::hasattr(item, "item")) return try_label(item);
   }
   // Decimals, fractions and long doubles.
-  if (py::hasattr(value, "as_integer_ratio"))
-    return py::float_(py::reinterpret_borrow<py::object>(value)).cast<double>();
+  if (py::hasattr(value, "as_integer_ratio")) return try_double(value);
+  return std::nullopt;
+}
+
+std::optional<Array> try_array(py::handle value) {
+  const auto any = py::array::ensure(value);
+  if (!holds_reals(any)) return std::nullopt;
+  if (Array array = Array::ensure(any)) return array;
   return std::nullopt;
 }
 

@@ -53,6 +53,8 @@ py::array_t<T> view_array(std::span<const T> values, py::handle owner) {
 
 /// From a string, boolean or number of Python's or NumPy's; nothing for any other type.
 std::optional<Label> try_label(py::handle value);
+/// From any array-like of real numbers; nothing for anything else.
+std::optional<Array> try_array(py::handle value);
 /// Throws EvidenceError, naming `variable`, for any other type.
 Label to_label(py::handle value, const std::string& variable);
 /// From None, or a mapping of names (or handles) to the kinds of evidence that Python users give.

@@ -21,6 +21,13 @@ std::vector<Label> to_states(const py::sequence& states) {
   return labels;
 }
 
+/// Takes a number as it is, since an Expression made in Python costs more than the call.
+using Operand = std::variant<double, Expression>;
+
+Expression term_of(const Operand& operand) {
+  return std::visit([](const auto& value) { return Expression(value); }, operand);
+}
+
 void bind_expression(py::module_& module) {
   py::class_<Expression> expression(module, "Expression");
   expression.def(py::init<double>()).def("constant", &Expression::constant);
@@ -40,12 +47,18 @@ void bind_expression(py::module_& module) {
       {"power", pow},           {"arctan2", arctan2},          {"minimum", minimum},
       {"maximum", maximum}};
   for (const auto& [name, function] : unary) module.def(name, function);
-  for (const auto& [name, function] : binary) module.def(name, function);
+  for (const auto& entry : binary) {
+    module.def(entry.first, [function = entry.second](const Operand& x, const Operand& y) {
+      return function(term_of(x), term_of(y));
+    });
+  }
 
   py::class_<Handle>(module, "Handle")
       .def_property_readonly("name", &Handle::name)
       .def_property_readonly("states",
                              [](const Handle& handle) { return handle.variable()->states; })
+      .def_property_readonly("state_count",
+                             [](const Handle& handle) { return handle.variable()->state_count(); })
       .def_property_readonly("dimension",
                              [](const Handle& handle) { return handle.variable()->dimension; })
       .def("state",
@@ -114,10 +127,12 @@ void bind_conditional(py::module_& module) {
   module.def("categorical", [](const py::sequence& states, Form form, Expressions parameters) {
     return categorical(to_states(states), form, std::move(parameters));
   });
-  module.def("normal_sd",
-             [](const Expression& mean, const Expression& sd) { return normal(mean, Sd{sd}); });
-  module.def("normal_var",
-             [](const Expression& mean, const Expression& var) { return normal(mean, Var{var}); });
+  module.def("normal_sd", [](const Operand& mean, const Operand& sd) {
+    return normal(term_of(mean), Sd{term_of(sd)});
+  });
+  module.def("normal_var", [](const Operand& mean, const Operand& var) {
+    return normal(term_of(mean), Var{term_of(var)});
+  });
   module.def("multivariate_normal", [](Expressions mean, Form form, const Array& matrix) {
     return form == Form::Precision
                ? multivariate_normal(std::move(mean), Precision{as_vector(matrix)})

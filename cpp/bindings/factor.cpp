@@ -89,12 +89,15 @@ py::module_ python_factors() { return py::module_::import("bayesweave.factors");
 
 void bind_table(py::class_<Table>& table) {
   table
-      .def(py::init([](py::handle variables, py::handle values, py::handle states, bool log) {
+      .def(py::init([](py::handle variables, py::handle values, py::handle states, py::handle log) {
+             const auto flag = try_label(log);
+             if (!flag || !std::holds_alternative<bool>(*flag))
+               throw ModelError("log is True or False");
              const Array entries = to_array(values, "a table's values");
              Scope scope = discrete_scope_of(
                  variables, {entries.shape(), entries.shape() + entries.ndim()}, states);
-             return log ? Table::from_logs(std::move(scope), as_span(entries))
-                        : Table(std::move(scope), as_vector(entries));
+             return std::get<bool>(*flag) ? Table::from_logs(std::move(scope), as_span(entries))
+                                          : Table(std::move(scope), as_vector(entries));
            }),
            py::arg("variables"), py::arg("values"), py::kw_only(), py::arg("states") = py::none(),
            py::arg("log") = false)
@@ -127,9 +130,12 @@ void bind_table(py::class_<Table>& table) {
 
 void bind_canonical(py::class_<Canonical>& canonical) {
   canonical
-      .def(py::init([](py::handle variables, py::handle K, py::handle h, double g) {
+      .def(py::init([](py::handle variables, py::handle K, py::handle h, py::handle g) {
+             const auto label = try_label(g);
+             const auto constant = label ? as_number(*label) : std::nullopt;
+             if (!constant) throw ModelError("g must be a number");
              return Canonical(continuous_scope_of(variables), as_vector(to_array(K, "K")),
-                              as_vector(to_array(h, "h")), g);
+                              as_vector(to_array(h, "h")), *constant);
            }),
            py::arg("variables"), py::arg("K"), py::arg("h"), py::arg("g") = 0.0)
       .def_static(

@@ -26,7 +26,8 @@ Factor owned(const AnyFactor& factor) {
 }
 
 std::string to_name(py::handle name) {
-  if (PyUnicode_Check(name.ptr())) return name.cast<std::string>();
+  if (PyUnicode_Check(name.ptr()) && PyUnicode_IS_ASCII(name.ptr()))
+    return name.cast<std::string>();
   return py::module_::import("bayesweave.arguments").attr("to_name")(name).cast<std::string>();
 }
 
@@ -53,9 +54,9 @@ Assignment to_assignment(py::handle mapping) {
     std::string name = to_name(key);
     if (auto label = try_label(value)) {
       assignment.emplace_back(std::move(name), std::move(*label));
-    } else if (const Array vector = Array::ensure(value);
-               vector && vector.ndim() == 1 && !is_masked(value)) {
-      assignment.emplace_back(std::move(name), as_vector(vector));
+    } else if (const auto vector = try_array(value);
+               vector && vector->ndim() == 1 && !is_masked(value)) {
+      assignment.emplace_back(std::move(name), as_vector(*vector));
     } else {
       throw EvidenceError("'" + name + "' takes a state, a number or a vector, not " +
                           shown(value));
@@ -65,10 +66,10 @@ Assignment to_assignment(py::handle mapping) {
 }
 
 Array to_array(py::handle values, const char* what) {
-  Array array = Array::ensure(values);
+  const auto array = try_array(values);
   if (!array || is_masked(values))
     throw ModelError(what + (" must be numbers, not " + shown(values)));
-  return array;
+  return *array;
 }
 
 Scope discrete_scope_of(py::handle names, const std::vector<py::ssize_t>& shape,

@@ -3,7 +3,7 @@
 import numbers
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -19,19 +19,46 @@ Name: TypeAlias = str | Handle
 Names: TypeAlias = Name | Iterable[Name]
 
 
-def to_name(name: object) -> str:
-    if isinstance(name, str):
+def is_iterable(value: Any) -> bool:
+    """A scalar expression and an array without axes claim to be, and are not."""
+    try:
+        iter(value)
+    except TypeError:
+        return False
+    return True
+
+
+def is_real(value: object) -> bool:
+    """NumPy counts a duration among the integers."""
+    return isinstance(value, numbers.Real) and not isinstance(value, np.timedelta64)
+
+
+def is_text(value: object) -> bool:
+    """A string that UTF-8 can hold, which one with a lone surrogate is not."""
+    return isinstance(value, str) and (
+        value.isascii() or value.encode(errors="ignore").decode() == value
+    )
+
+
+def is_name(name: object) -> bool:
+    return is_text(name) or isinstance(name, Handle)
+
+
+def to_name(name: Any) -> str:
+    if type(name) is str and name.isascii():
         return name
     if isinstance(name, Handle):
         return name.name
-    raise EvidenceError(f"a variable is named by a string or a handle, not by {name!r}")
+    if is_text(name):
+        return cast(str, name)
+    raise EvidenceError(f"a variable is named by a string or a handle, not by {name!r:.80}")
 
 
-def list_names(names: Names) -> list[str]:
+def list_names(names: Any) -> list[str]:
     """One name or several, as a list."""
-    if isinstance(names, str | Expression) or not isinstance(names, Iterable):
-        return [to_name(names)]
-    return [to_name(name) for name in names]
+    if type(names) is list or (not isinstance(names, (str, Expression)) and is_iterable(names)):
+        return [to_name(name) for name in names]
+    return [to_name(names)]
 
 
 def to_names(names: Names | None) -> list[str]:
@@ -47,9 +74,37 @@ def to_names(names: Names | None) -> list[str]:
 
 def to_count(value: float, what: str, least: int = 1) -> int:
     """A whole number, which may be written as a float such as 1e6."""
-    if isinstance(value, numbers.Real) and least <= value < 2**62 and value == int(value):
+    if is_real(value) and least <= value < 2**62 and value == int(value):
         return int(value)
     raise ModelError(f"{what} must be a whole number of at least {least}, not {value!r}")
+
+
+def to_number(value: float, what: str) -> float:
+    if not is_real(value):
+        raise ModelError(f"{what} must be a number, not {value!r:.80}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ModelError(f"{what} is too large") from None
+
+
+def optional_number(value: float | None, what: str) -> float | None:
+    return None if value is None else to_number(value, what)
+
+
+def to_flag(value: bool, what: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ModelError(f"{what} is True or False, not {value!r:.80}")
+    return bool(value)
+
+
+def core_network(network: Any) -> _core.Network:
+    core = getattr(network, "_core", None)
+    if isinstance(core, _core.DynamicNetwork):
+        raise ModelError("this takes a static network; unroll the dynamic one, or use a filter")
+    if not isinstance(core, _core.Network):
+        raise ModelError(f"expected a Network, as bw.load gives, not {network!r:.80}")
+    return core
 
 
 def to_seed(seed: Seed) -> int:
@@ -57,7 +112,7 @@ def to_seed(seed: Seed) -> int:
     if seed is None:
         return int.from_bytes(os.urandom(8))
     if isinstance(seed, int | np.integer):
-        if 0 <= int(seed) < 2**64:
+        if is_real(seed) and 0 <= int(seed) < 2**64:
             return int(seed)
     elif isinstance(seed, np.random.Generator):
         return int(seed.integers(2**64, dtype=np.uint64))
@@ -76,7 +131,8 @@ def query_options(
 ) -> _core.QueryOptions:
     if seed is None and tolerance is None and timeout is None:
         return _DEFAULT_OPTIONS
-    for name, value in ("tolerance", tolerance), ("timeout", timeout):
-        if not isinstance(value, numbers.Real | None):
-            raise ModelError(f"the {name} must be a number, not {value!r}")
-    return _core.QueryOptions(optional_seed(seed), tolerance, timeout)
+    return _core.QueryOptions(
+        optional_seed(seed),
+        optional_number(tolerance, "the tolerance"),
+        optional_number(timeout, "the timeout"),
+    )

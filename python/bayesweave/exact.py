@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from bayesweave import _core
-from bayesweave.arguments import Names, list_names, to_names
+from bayesweave.arguments import (
+    Names,
+    core_network,
+    is_iterable,
+    list_names,
+    optional_number,
+    to_names,
+)
 from bayesweave.batch import BatchPosterior
 from bayesweave.engine import Engine
 from bayesweave.errors import ModelError
@@ -47,9 +53,8 @@ class ExactEngine(Engine):
     def __init__(
         self, network: Network, *, memory_limit: float | None = None, order: Names | None = None
     ) -> None:
-        if not isinstance(memory_limit, numbers.Real | None):
-            raise ModelError(f"memory_limit is a number of bytes, not {memory_limit!r}")
-        self._build(self._core_type, network._core, memory_limit, to_names(order))
+        limit = optional_number(memory_limit, "memory_limit")
+        self._build(self._core_type, core_network(network), limit, to_names(order))
 
     def query(self, targets: Names | None = None, evidence: Evidence | None = None) -> Posterior:
         """The posterior of each target; of every variable if `targets` is None."""
@@ -120,7 +125,7 @@ def eliminate(factors: Iterable[Factor], keep: Names = ()) -> Factor:
 
     The result is not normalised, and has its variables in the order of `keep`.
     """
-    listed = list(factors) if isinstance(factors, Iterable) else [factors]
+    listed: list[Any] = list(factors) if is_iterable(factors) else [factors]
     for factor in listed:
         if not isinstance(factor, Factor):
             raise ModelError(f"eliminate takes factors, not a {type(factor).__name__}")

@@ -81,6 +81,6 @@ def names() -> list[str]:
 
 def load(name: str) -> Network:
     """A new copy of a built-in network."""
-    if name not in _BUILDERS:
+    if not isinstance(name, str) or name not in _BUILDERS:
         raise ModelError(f"there is no example {name!r}; the examples are {', '.join(_BUILDERS)}")
     return _BUILDERS[name]()

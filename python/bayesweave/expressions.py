@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, ParamSpec, TypeAlias
@@ -17,6 +18,7 @@ Terms: TypeAlias = _core.Expression | NDArray[np.object_]
 """One scalar expression of the core's, or an array of them."""
 
 
+_Scalar = _core.Expression
 _Operands = ParamSpec("_Operands")
 
 
@@ -46,9 +48,21 @@ def deferring(function: Callable[_Operands, Expression]) -> Callable[_Operands, 
 def _operator(
     function: Callable[..., _core.Expression], *, reflected: bool = False
 ) -> Callable[..., Expression]:
-    if reflected:
-        return lambda self, other: _apply(function, other, self)
-    return lambda *operands: _apply(function, *operands)
+    def operator(self: Expression, other: Any) -> Expression:
+        # Scalars are most of a large model, so they skip the broadcasting.
+        mine: Any = self._built if self._built is not None else self._first_use()
+        theirs: Any = other._built if isinstance(other, Expression) else other
+        if type(mine) is _Scalar and is_scalar_operand(theirs):
+            return Expression(function(theirs, mine) if reflected else function(mine, theirs))
+        return _apply(function, other, self) if reflected else _apply(function, self, other)
+
+    return operator
+
+
+def is_scalar_operand(value: Any) -> bool:
+    """Whether the core's operations take the value as it is."""
+    kind = type(value)
+    return kind is _Scalar or kind is float or (kind is int and -(2**53) < value < 2**53)
 
 
 class Expression:
@@ -64,6 +78,12 @@ class Expression:
         assert self._built is not None
         return self._built
 
+    def _first_use(self) -> Terms | None:
+        try:
+            return self._terms()
+        except NotAddedYet:
+            return None
+
     @property
     def shape(self) -> tuple[int, ...]:
         terms = self._terms()
@@ -78,8 +98,15 @@ class Expression:
     __or__ = __ror__ = _operator(_core.logical_or)
     __lt__, __le__ = _operator(_core.less), _operator(_core.less_equal)
     __gt__, __ge__ = _operator(_core.greater), _operator(_core.greater_equal)
-    __neg__, __abs__ = _operator(_core.negative), _operator(_core.absolute)
-    __invert__ = _operator(_core.logical_not)
+
+    def __neg__(self) -> Expression:
+        return _apply(_core.negative, self)
+
+    def __abs__(self) -> Expression:
+        return _apply(_core.absolute, self)
+
+    def __invert__(self) -> Expression:
+        return _apply(_core.logical_not, self)
 
     def __pos__(self) -> Expression:
         return self
@@ -106,9 +133,10 @@ class Expression:
 
     @deferring
     def __getitem__(self, index: Any) -> Expression:
+        terms = np.asarray(self._terms())
         try:
-            return Expression(np.asarray(self._terms())[index])
-        except IndexError as error:
+            return Expression(terms[index])
+        except (IndexError, OverflowError, ValueError) as error:
             raise ModelError(f"{self!r} cannot be indexed so: {error}") from None
 
     def __bool__(self) -> NoReturn:
@@ -213,7 +241,8 @@ def to_numbers(value: Any) -> NDArray[np.float64] | None:
     if array.dtype == object and any(isinstance(entry, Expression) for entry in array.flat):
         return None
     if array.dtype == object and all(hasattr(entry, "__float__") for entry in array.flat):
-        return array.astype(np.float64)
+        with contextlib.suppress(OverflowError, TypeError, ValueError):
+            return array.astype(np.float64)
     raise ModelError(f"{value!r:.80} is not a number or an expression")
 
 
@@ -221,8 +250,8 @@ def to_terms(value: Any) -> Terms:
     """The core's form of a number, an expression, or an array-like of both."""
     if isinstance(value, Expression):
         return value._terms()
-    if isinstance(value, float | int):
-        return _core.Expression(float(value))
+    if isinstance(value, float) or (type(value) is int and is_scalar_operand(value)):
+        return _Scalar(value)
     numbers = to_numbers(value)
     terms: Terms
     if numbers is None:
@@ -261,7 +290,7 @@ def _equal(left: Any, right: Any) -> Expression:
         if isinstance(one, Handle) and one.states:
             if isinstance(other, Handle) and other.states:
                 return Expression(one._handle.same_state(other._handle))
-            if not isinstance(other, Expression) and np.ndim(other) == 0:
+            if not isinstance(other, Expression | list | tuple) and np.ndim(other) == 0:
                 return Expression(one._handle.is_in(other))
     return _apply(_core.equal, left, right)
 

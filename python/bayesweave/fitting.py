@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import graphlib
-import numbers
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayesweave import _core, tables
-from bayesweave.arguments import Names, Seed, list_names, to_count, to_name, to_seed
+from bayesweave.arguments import (
+    Names,
+    Seed,
+    is_iterable,
+    is_real,
+    is_text,
+    list_names,
+    to_count,
+    to_name,
+    to_number,
+    to_seed,
+)
 from bayesweave.errors import ConvergenceError, EvidenceError, ModelError
 from bayesweave.evidence import Label
 from bayesweave.network import Network
@@ -153,9 +163,9 @@ def fit(
             outline,
             _core.CaseTable(outline, rows, arrays),
             _read_weights(weights, columns, rows),
-            _to_number(prior, "prior"),
-            _to_number(pseudocount, "pseudocount"),
-            _to_number(tolerance, "tolerance"),
+            to_number(prior, "prior"),
+            to_number(pseudocount, "pseudocount"),
+            to_number(tolerance, "tolerance"),
             to_count(max_iterations, "max_iterations"),
             to_count(starts, "starts"),
             to_seed(seed),
@@ -209,19 +219,23 @@ def _no_values(name: str) -> EvidenceError:
     return EvidenceError(f"the column {name!r} is all blank; list it in hidden= if that is meant")
 
 
-def _list_states(name: str, given: Iterable[Label] | int) -> list[Label]:
-    if isinstance(given, int | np.integer) and 0 < given <= _MOST_STATES:
+def _list_states(name: str, given: Any) -> list[Label]:
+    if isinstance(given, int | np.integer) and is_real(given) and 0 < given <= _MOST_STATES:
         return list(range(given))
-    if isinstance(given, Iterable) and not isinstance(given, str) and (listed := list(given)):
+    if (
+        is_iterable(given)
+        and not isinstance(given, str | set | frozenset)
+        and (listed := list(given))
+    ):
         return [_to_label(name, label) for label in listed]
     raise ModelError(f"the states of {name!r} are a list of labels or a count, not {given!r}")
 
 
 def _to_label(name: str, value: Any) -> Label:
     """A reader turns whole numbers beside blanks into floats. A fraction becomes its text."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, str | bool):
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = float(value) if isinstance(value, np.floating) else value.item()
+    if isinstance(value, bool) or (isinstance(value, str) and is_text(value)):
         return value
     if isinstance(value, int | float):
         return int(value) if abs(value) < 2**63 and value == int(value) else str(value)
@@ -240,7 +254,7 @@ def _find_states(name: str, column: tables.Column, values: list[Any], forced: bo
                 f"the column {name!r} holds numbers and also {words[0]!r}; read that as a blank, "
                 "or list the column in discrete="
             )
-        values.sort(key=lambda v: (0, v) if isinstance(v, numbers.Real) else (1, str(v)))
+        values.sort(key=lambda v: (0, v) if is_real(v) else (1, str(v)))
     if len(values) > _MOST_STATES:
         raise EvidenceError(f"{name!r} has {len(values):,} states; the most is {_MOST_STATES:,}")
     return [_to_label(name, value) for value in values]
@@ -257,12 +271,3 @@ def _read_weights(
     if array.shape != (rows,):
         raise EvidenceError(f"there are {array.size} weights for {rows} rows")
     return array
-
-
-def _to_number(value: float, what: str) -> float:
-    if not isinstance(value, numbers.Real):
-        raise ModelError(f"{what} must be a number, not {value!r}")
-    try:
-        return float(value)
-    except OverflowError:
-        raise ModelError(f"{what} is too large") from None

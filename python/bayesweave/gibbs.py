@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from bayesweave import _core
 from bayesweave.arguments import (
     Name,
     Names,
     Seed,
+    core_network,
+    is_iterable,
     list_names,
+    optional_number,
     to_count,
+    to_number,
 )
 from bayesweave.engine import Sampler
 from bayesweave.errors import ModelError
@@ -50,21 +53,19 @@ class GibbsSampler(Sampler):
         seed: Seed = None,
         executor: Executor | None = None,
     ) -> None:
-        if scan not in ("systematic", "random"):
+        if not isinstance(scan, str) or scan not in ("systematic", "random"):
             raise ModelError(f'scan is "systematic" or "random", not {scan!r}')
-        if not isinstance(tolerance, numbers.Real | None) or not isinstance(timeout, numbers.Real):
-            raise ModelError("the tolerance and the timeout must be numbers")
         super().__init__(seed, executor)
         self._build(
             _core.GibbsSampler,
-            network._core,
+            core_network(network),
             to_count(n, "n"),
             None if chains is None else to_count(chains, "chains"),
             None if warmup is None else to_count(warmup, "warmup", least=0),
             scan == "random",
             _to_blocks(blocks),
-            tolerance,
-            timeout,
+            optional_number(tolerance, "the tolerance"),
+            to_number(timeout, "the timeout"),
         )
 
     def sample(
@@ -82,7 +83,7 @@ class GibbsSampler(Sampler):
 def _to_blocks(blocks: bool | Iterable[Names] | None) -> list[list[str]] | None:
     if blocks is None or isinstance(blocks, bool):
         return [] if blocks is False else None
-    listed = list(blocks) if isinstance(blocks, Iterable) else [blocks]
-    if any(isinstance(block, Name) or not isinstance(block, Iterable) for block in listed):
+    listed: list[Any] = list(blocks) if is_iterable(blocks) else [blocks]
+    if any(isinstance(block, Name) or not is_iterable(block) for block in listed):
         raise ModelError('blocks is True, False, or lists of names such as [["a", "b"]]')
     return [list_names(block) for block in listed]

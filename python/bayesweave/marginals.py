@@ -46,7 +46,7 @@ class HybridJoint:
 
     def given(self, states: dict[Any, Label] | None = None) -> Any:
         """The continuous variables end to end, given the states of any of the discrete ones."""
-        result = self._core.given(states or {})
+        result = self._core.given({} if states is None else states)
         if isinstance(result, _core.Normal):
             return from_moments(0, np.array(result.mean()), np.array(result.covariance()))
         return wrap(result)

@@ -16,6 +16,8 @@ from bayesweave.arguments import (
     Name,
     Names,
     Seed,
+    is_name,
+    is_text,
     list_names,
     optional_seed,
     query_options,
@@ -59,7 +61,7 @@ class Network:
 
         A malformed node raises `ModelError` and leaves the network as it was.
         """
-        if not isinstance(name, str):
+        if not is_text(name):
             raise ModelError(f"a node's name is a string, not {name!r}")
         self._engine = self._targets = None
         core = self._core.add(name, _conditional(name, distribution))
@@ -68,6 +70,10 @@ class Network:
 
     def do(self, interventions: Mapping[Any, Any]) -> Network:
         """A new network in which these nodes are held at a value or have another distribution."""
+        if not isinstance(interventions, Mapping):
+            raise ModelError(
+                f"do takes a dict from names to values or distributions, not {interventions!r:.80}"
+            )
         changes = []
         for key, value in interventions.items():
             handle = self[key]
@@ -105,7 +111,7 @@ class Network:
         return self._handles[name]
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, Name) and self._core.has(to_name(name))
+        return is_name(name) and self._core.has(to_name(name))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)

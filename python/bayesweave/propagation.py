@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayesweave import _core
-from bayesweave.arguments import Names, to_count, to_names
+from bayesweave.arguments import Names, core_network, optional_number, to_count, to_names, to_number
 from bayesweave.engine import Engine
-from bayesweave.errors import ConvergenceError, ModelError
+from bayesweave.errors import ConvergenceError
 from bayesweave.evidence import Evidence
 from bayesweave.results import Posterior
 
@@ -67,12 +66,12 @@ class BeliefPropagation(Engine):
     ) -> None:
         self._build(
             _core.BeliefPropagation,
-            network._core,
-            None if damping is None else _to_number(damping, "damping"),
-            _to_number(tolerance, "tolerance"),
+            core_network(network),
+            optional_number(damping, "damping"),
+            to_number(tolerance, "tolerance"),
             to_count(max_iterations, "max_iterations"),
             to_count(components, "components"),
-            None if largest_cluster is None else _to_number(largest_cluster, "largest_cluster"),
+            optional_number(largest_cluster, "largest_cluster"),
         )
 
     def query(
@@ -91,9 +90,3 @@ class BeliefPropagation(Engine):
 
     def __repr__(self) -> str:
         return f"<BeliefPropagation on {self._core.size():,} variables>"
-
-
-def _to_number(value: float, what: str) -> float:
-    if not isinstance(value, numbers.Real):
-        raise ModelError(f"{what} must be a number, not {value!r}")
-    return float(value)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesweave import _core, marginals, pickling
-from bayesweave.arguments import Name, Names, to_name, to_names
+from bayesweave.arguments import Name, Names, is_name, to_name, to_names
 from bayesweave.distributions import Categorical
 from bayesweave.errors import EvidenceError
 from bayesweave.report import Printed, Table, posterior_parts
@@ -56,7 +56,10 @@ class Posterior(Printed, Mapping[str, Any]):
         self._values = core.values()
 
     def __getitem__(self, name: Name) -> Any:
-        own_name, states, place = self._targets[name]
+        try:
+            own_name, states, place = self._targets[name]
+        except TypeError:  # It cannot be hashed, so it is no name.
+            own_name, states, place = self._targets[to_name(name)]
         if not states:
             if self._kept:
                 return self._kept[own_name]
@@ -69,7 +72,7 @@ class Posterior(Printed, Mapping[str, Any]):
         return marginal
 
     def __contains__(self, name: Any) -> bool:
-        return isinstance(name, Name) and self._targets.layout.has(to_name(name))
+        return is_name(name) and self._targets.layout.has(to_name(name))
 
     def get(self, name: Any, default: Any = None) -> Any:
         return self[name] if name in self else default  # noqa: SIM401

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bayesweave import _core
-from bayesweave.arguments import Seed, to_count
+from bayesweave.arguments import Seed, core_network, to_count, to_flag
 from bayesweave.engine import Sampler
 from bayesweave.evidence import Evidence
 from bayesweave.progress import Reporter
@@ -44,7 +44,7 @@ class PriorSampler(ForwardSampler):
         executor: Executor | None = None,
     ) -> None:
         super().__init__(seed, executor)
-        self._build(_core.PriorSampler, network._core, to_count(n, "n"), None)
+        self._build(_core.PriorSampler, core_network(network), to_count(n, "n"), None)
 
 
 class RejectionSampler(ForwardSampler):
@@ -65,7 +65,7 @@ class RejectionSampler(ForwardSampler):
     ) -> None:
         tries = None if max_tries is None else to_count(max_tries, "max_tries")
         super().__init__(seed, executor)
-        self._build(_core.RejectionSampler, network._core, to_count(n, "n"), tries)
+        self._build(_core.RejectionSampler, core_network(network), to_count(n, "n"), tries)
 
 
 class LikelihoodWeighting(ForwardSampler):
@@ -80,7 +80,7 @@ class LikelihoodWeighting(ForwardSampler):
         executor: Executor | None = None,
     ) -> None:
         super().__init__(seed, executor)
-        self._build(_core.LikelihoodWeighting, network._core, to_count(n, "n"), None)
+        self._build(_core.LikelihoodWeighting, core_network(network), to_count(n, "n"), None)
 
 
 class ImportanceSampler(ForwardSampler):
@@ -99,4 +99,9 @@ class ImportanceSampler(ForwardSampler):
         executor: Executor | None = None,
     ) -> None:
         super().__init__(seed, executor)
-        self._build(_core.ImportanceSampler, network._core, to_count(n, "n"), rao_blackwellise)
+        self._build(
+            _core.ImportanceSampler,
+            core_network(network),
+            to_count(n, "n"),
+            to_flag(rao_blackwellise, "rao_blackwellise"),
+        )

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from bayesweave import _core
 from bayesweave.arguments import to_name
 from bayesweave.errors import EvidenceError, ModelError
+from bayesweave.expressions import Expression
 
 Column: TypeAlias = Any
-"""A NumPy array or a narwhals series."""
+"""A NumPy array, a `pandas.Categorical` or a narwhals series."""
 Positions: TypeAlias = NDArray[np.signedinteger[Any]]
 
 
@@ -32,12 +33,30 @@ def read_columns(table: Any) -> dict[str, Column]:
             raise EvidenceError(
                 f"a table is a dict of arrays or a pandas, Polars or PyArrow table: {error}"
             ) from None
-        columns = {str(name): frame.get_column(name) for name in frame.columns}
+        if frame.implementation.is_pandas():
+            columns = {str(name): _from_pandas(each) for name, each in frame.to_native().items()}
+        else:
+            columns = {str(name): frame.get_column(name) for name in frame.columns}
     lengths = {len(column): name for name, column in columns.items()}
     if len(lengths) > 1:
         described = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
         raise EvidenceError(f"the columns differ in their number of rows: {described}")
     return columns
+
+
+def _from_pandas(series: Any) -> Column:
+    """The usual kinds skip narwhals, whose wrapper costs as much as fitting 100,000 cells."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return series.to_numpy()
+    if series.dtype.name == "category":
+        return series.array
+    import narwhals.stable.v2 as nw
+
+    return nw.from_native(series, series_only=True)
+
+
+def _is_categorical(column: Column) -> bool:
+    return hasattr(column, "codes")
 
 
 def _as_column(name: str, values: Any) -> Column:
@@ -46,11 +65,14 @@ def _as_column(name: str, values: Any) -> Column:
 
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
-            return series
-    if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+            return _from_pandas(series.to_native()) if series.implementation.is_pandas() else series
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind not in "mMV":
+        values = np.where(np.ma.getmaskarray(values), np.array(None), values.data)
     # Objects, since NumPy would turn a list of text and NaN into text.
-    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    try:
+        array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    except ValueError:
+        raise EvidenceError(f"the cells of the column {name!r} differ in shape") from None
     if array.ndim == 0:
         raise EvidenceError(f"the column {name!r} is one value, not a value for each row")
     return array
@@ -58,7 +80,12 @@ def _as_column(name: str, values: Any) -> Column:
 
 def _is_blank(value: Any) -> bool:
     """None, NaN, or one of pandas's own missing values."""
-    same = value == value
+    try:
+        same = value == value
+    except ArithmeticError:  # a signalling NaN
+        return True
+    if isinstance(same, Expression) or (isinstance(same, np.ndarray) and same.ndim):
+        return False
     return value is None or not (same is True or same is np.True_)
 
 
@@ -79,6 +106,8 @@ def is_blank_cell(value: Any) -> bool:
 
 def is_numeric(column: Column) -> bool:
     """Whether the column holds numbers and blanks alone. Booleans and categories are no numbers."""
+    if _is_categorical(column):
+        return False
     if not isinstance(column, np.ndarray):
         import narwhals.stable.v2 as nw
 
@@ -95,8 +124,8 @@ def is_numeric(column: Column) -> bool:
 
 def has_own_order(column: Column) -> bool:
     """Whether the column's type lists its categories."""
-    if isinstance(column, np.ndarray):
-        return False
+    if isinstance(column, np.ndarray) or _is_categorical(column):
+        return _is_categorical(column)
     import narwhals.stable.v2 as nw
 
     if column.implementation.is_polars():
@@ -104,8 +133,21 @@ def has_own_order(column: Column) -> bool:
     return column.dtype in (nw.Categorical, nw.Enum)
 
 
+def _refuse_times(name: str, array: NDArray[Any]) -> None:
+    """NumPy would hand them over as integers, in whatever unit the array has."""
+    if array.dtype.kind in "mM":
+        raise EvidenceError(
+            f"the column {name!r} holds dates or durations; turn them into numbers or text"
+        )
+
+
 def _factorize_array(column: NDArray[Any]) -> tuple[list[Any], Positions]:
-    if column.dtype.kind in "biu" and column.ndim == 1 and len(column):
+    if column.ndim > 1 or column.dtype.kind == "V":
+        raise TypeError("a cell has several values")
+    if column.dtype.kind in "SU":
+        firsts, positions = _core.number_by_bytes(column)
+        return column[firsts].tolist(), positions
+    if column.dtype.kind in "biu" and len(column):
         low, high = int(column.min()), int(column.max())
         if high - low < 2**16 and high < 2**63:
             offsets = np.subtract(column, low, dtype=np.int64)
@@ -113,8 +155,36 @@ def _factorize_array(column: NDArray[Any]) -> tuple[list[Any], Positions]:
             values = (np.flatnonzero(present) + low).astype(column.dtype).tolist()
             return values, offsets if present.all() else (present.cumsum() - 1).take(offsets)
     numbering = _Numbering()
-    codes = np.fromiter(map(numbering.__getitem__, column.tolist()), np.intp, len(column))
+    codes = _core.number_objects(column.astype(object, copy=False), numbering)
     return list(numbering), codes
+
+
+def _factorize_series(name: str, column: Column) -> tuple[list[Any], Positions]:
+    """Each library is quickest by its own means."""
+    import narwhals.stable.v2 as nw
+
+    native, kind = column.to_native(), column.dtype
+    if column.implementation.is_pandas_like():
+        codes, distinct = native.factorize()
+        return distinct.tolist(), codes
+    if kind not in (nw.String, nw.Categorical, nw.Enum):
+        is_plain = kind.is_float() or not column.null_count()  # Else integers would become floats.
+        return factorize(
+            name, column.to_numpy() if is_plain else _as_column(name, column.to_list())
+        )
+    if column.implementation.is_pyarrow():
+        array = native.dictionary_encode().unify_dictionaries().combine_chunks()
+        indices = array.indices
+        if indices.null_count or str(indices.type).startswith("u"):
+            indices = indices.cast("int32").fill_null(-1)
+        return array.dictionary.to_pylist(), indices.to_numpy()
+    polars = nw.get_native_namespace(column)
+    if kind != nw.Enum:
+        native = native.cast(polars.String)
+        native = native.cast(polars.Enum(native.drop_nulls().unique(maintain_order=True)))
+    positions = native.to_physical().cast(polars.Int32)
+    positions = positions.fill_null(-1) if positions.has_nulls() else positions
+    return native.dtype.categories.to_list(), positions.to_numpy()
 
 
 def factorize(name: str, column: Column) -> tuple[list[Any], Positions]:
@@ -124,34 +194,14 @@ def factorize(name: str, column: Column) -> tuple[list[Any], Positions]:
     """
     try:
         if isinstance(column, np.ndarray):
+            _refuse_times(name, column)
             return _factorize_array(column)
-        import narwhals.stable.v2 as nw
-
-        if column.implementation.is_pandas_like():
-            native = column.to_native()
-            if native.dtype == "category":
-                categories = native.cat.categories
-                if categories.inferred_type == "interval":  # from pandas.cut
-                    categories = categories.astype(str)
-                return categories.tolist(), native.array.codes
-            codes, distinct = native.factorize()
-            return distinct.tolist(), codes
-        if has_own_order(column) and column.implementation.is_pyarrow():
-            array = column.to_native().unify_dictionaries().combine_chunks()
-            indices = array.indices
-            if indices.null_count or str(indices.type).startswith("u"):
-                indices = indices.cast("int32").fill_null(-1)
-            return array.dictionary.to_pylist(), indices.to_numpy()
-        if has_own_order(column):
-            physical = nw.from_native(column.to_native().to_physical(), series_only=True)
-            return list(column.dtype.categories), physical.cast(nw.Int32).fill_null(-1).to_numpy()
-        if column.null_count() == len(column):
-            return [], np.full(len(column), -1)
-        if column.dtype.is_float():
-            return factorize(name, column.to_numpy())
-        values = column.drop_nulls().unique(maintain_order=True).to_list()
-        positions = column.replace_strict(values, range(len(values)), return_dtype=nw.Int64)
-        return values, positions.fill_null(-1).to_numpy()
+        if not _is_categorical(column):
+            return _factorize_series(name, column)
+        categories = column.categories
+        if categories.inferred_type == "interval":  # from pandas.cut
+            categories = categories.astype(str)
+        return categories.tolist(), column.codes
     except TypeError as error:
         raise EvidenceError(f"the column {name!r} does not hold labels: {error}") from None
 
@@ -176,6 +226,7 @@ def to_values(name: str, column: Column) -> NDArray[np.float64]:
     array = column if isinstance(column, np.ndarray) else column.to_numpy()
     if array.dtype.kind in "iuf":
         return np.ascontiguousarray(array, dtype=np.float64)
+    _refuse_times(name, array)
     rows = [_to_number(name, row, cell) for row, cell in enumerate(array.tolist())]
     try:
         return np.array(np.broadcast_arrays(*rows) if _is_ragged(rows) else rows, dtype=np.float64)
@@ -190,12 +241,14 @@ def _is_ragged(rows: list[Any]) -> bool:
 
 
 def _to_number(name: str, row: int, cell: Any) -> Any:
-    if isinstance(cell, list | tuple | np.ndarray):
+    if isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim):
         return [_to_number(name, row, part) for part in cell]
     if is_blank_cell(cell):
         return np.nan
     try:
-        if not isinstance(cell, bool | np.bool_):
+        if not isinstance(
+            cell, bool | np.bool_ | np.complexfloating | np.datetime64 | np.timedelta64
+        ):
             return float(cell)
     except (TypeError, ValueError, OverflowError):
         pass

@@ -65,3 +65,20 @@ def test_collinear_parents_and_an_exact_fit(fit):
 def test_one_row(fit):
     net = fit({"b": ["a"], "x": ["b"]}, {"a": ["p"], "b": [True], "x": [3.0]})
     assert flatten(net) == [1, 1, 3, 0]
+
+
+def test_values_too_small_to_square_are_not_called_constant(fit):
+    with pytest.raises(bw.EvidenceError, match=r"'y'.*too little"):
+        fit({"y": ["x"]}, {"x": X, "y": Y * 1e-170})
+    assert regression(fit({"y": ["x"]}, {"x": X, "y": [1e-170] * 40}), "y") == [1e-170, 0, 0]
+    small, usual = (fit({"y": ["x"]}, {"x": X, "y": Y * unit}) for unit in (1e-140, 1))
+    assert_allclose(
+        regression(small, "y"), regression(usual, "y") * np.array([1e-140, 1e-140, 1e-280]), 1e-3
+    )
+
+
+@pytest.mark.parametrize("kind", ["M8[ns]", "M8[D]", "m8[ns]"])
+@pytest.mark.parametrize("discrete", [(), "when"])
+def test_times_are_neither_states_nor_numbers(kind, discrete):
+    with pytest.raises(bw.EvidenceError, match="'when' holds dates"):
+        bw.fit({"when": []}, {"when": np.array([1, 2, 1], kind)}, discrete=discrete)

@@ -89,7 +89,26 @@ def test_a_covariance_may_carry_the_rounding_of_single_precision(net):
 
 @pytest.mark.parametrize("sd", [1e-200, 1e200])
 def test_an_sd_whose_square_is_out_of_range(sd):
-    assert bw.Normal(0, sd=sd).std() == sd
+    normal = bw.Normal(0, sd=sd)
+    assert normal.std() == sd
+    assert normal.entropy() == pytest.approx(UNIT.entropy() + np.log(sd))
+    for use in [
+        lambda: bw.Network().add("x", normal),
+        lambda: normal.affine(2),
+        lambda: bw.Mixture([0.5, 0.5], [normal, UNIT]).pdf(0),
+    ]:
+        with pytest.raises(bw.ModelError):
+            use()
+
+
+@pytest.mark.parametrize(
+    "value", [np.datetime64(5, "ns"), np.array([1, 2], "M8[D]"), np.array([1j, 2]), ["1", "2"]]
+)
+def test_what_numpy_would_cast_to_a_number_is_no_evidence(value):
+    net = bw.Network()
+    net.add("x", bw.PointMass([1, 2]) if np.ndim(value) else UNIT)
+    with pytest.raises(bw.EvidenceError, match="'x' cannot take"):
+        net.query("x", {"x": value})
 
 
 def test_a_categorical_of_numbers_transforms():

@@ -13,6 +13,9 @@
 namespace bayesweave::learn {
 namespace {
 
+/// Below this, the squares of residuals could lose digits to underflow.
+constexpr double kLeastVariance = 1e-290;
+
 double weight_of(const Rows& rows, std::size_t row) {
   return rows.weights.empty() ? 1 : rows.weights[row];
 }
@@ -30,6 +33,13 @@ void check_weights(std::span<const double> weights, std::size_t rows) {
     throw EvidenceError(concat("the weight of row ", row, " is ", weights[row],
                                ", but a weight is finite and not negative"));
   }
+}
+
+bool is_constant(const Rows& rows, std::span<const double> values, double value) {
+  for (std::size_t row = 0; row < rows.size; ++row) {
+    if (std::islessgreater(values[row], value) && weight_of(rows, row) > 0) return false;
+  }
+  return true;
 }
 
 /// Sums about `centre`, which is one of the values, so that a constant has no variance at all.
@@ -101,6 +111,11 @@ void Data::survey(const Network& structure, const Rows& all) {
     if (!std::isfinite(scales[node].variance)) {
       throw EvidenceError(concat("the values of '", structure.variable(column.node).name,
                                  "' are too large to square; rescale them"));
+    }
+    if (column.codes.empty() && scales[node].variance < kLeastVariance &&
+        !is_constant(all, column.values, column.values[first])) {
+      throw EvidenceError(concat("the values of '", structure.variable(column.node).name,
+                                 "' differ by too little to square; rescale them"));
     }
     hidden[node] = 0;
     open[node] = has_blank ? 1 : 0;

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -12,8 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesweave import _core
+from bayesweave.arguments import is_iterable
 from bayesweave.errors import EvidenceError, ModelError
-from bayesweave.expressions import Expression, Handle, deferring, to_numbers, to_terms
+from bayesweave.expressions import (
+    Expression,
+    Handle,
+    deferring,
+    is_scalar_operand,
+    to_numbers,
+    to_terms,
+)
 
 HandleOf: TypeAlias = Callable[[str], Handle]
 
@@ -43,6 +51,11 @@ def scalar_term(value: Any, what: str) -> _core.Expression:
     return terms
 
 
+def scalar_operand(value: Any, what: str) -> Any:
+    """As `scalar_term`, for the core's functions that also take a number as it is."""
+    return value if is_scalar_operand(value) else scalar_term(value, what)
+
+
 def numbers(value: Any, what: str) -> NDArray[np.float64]:
     """A parameter of a distribution that is used on its own."""
     array = to_numbers(value)
@@ -52,8 +65,8 @@ def numbers(value: Any, what: str) -> NDArray[np.float64]:
 
 
 def number(value: Any, what: str) -> float:
-    if isinstance(value, float | int):
-        return value
+    if is_scalar_operand(value):
+        return float(value)
     array = numbers(value, what)
     if array.ndim:
         raise ModelError(f"{what} must be a scalar, not of shape {array.shape}")
@@ -62,23 +75,28 @@ def number(value: Any, what: str) -> float:
 
 def ordered(values: Any, what: str) -> tuple[Any, ...]:
     """Refuses a set, whose order, and so its pairing with numbers, differs from run to run."""
-    if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+    if type(values) is not list and (
+        isinstance(values, (str, set, frozenset)) or not is_iterable(values)
+    ):
         raise ModelError(f"{what} are a list, not {values!r}")
     return tuple(values)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
 def snapshot(value: Any) -> Any:
     """A copy of an array of numbers, which later changes to it leave alone. Else the value."""
     try:
-        array = None if isinstance(value, float | int | Mapping) else to_numbers(value)
+        is_array = type(value) is list or not isinstance(value, (float, int, Mapping))
+        array = to_numbers(value) if is_array else None
     except ModelError:
         return value  # refused at first use, where the node is known
-    return value if array is None else read_only(array.copy())
+    if array is None:
+        return value
+    return read_only(array if type(value) is list else array.copy())
 
 
 def to_conditional(value: Any, *, continuous: bool = False) -> _core.Conditional:
@@ -94,7 +112,7 @@ def to_conditional(value: Any, *, continuous: bool = False) -> _core.Conditional
 
 
 def discrete_parents(parents: Handle | Sequence[Handle]) -> tuple[Handle, ...]:
-    listed = tuple(parents) if isinstance(parents, list | tuple) else (parents,)
+    listed = tuple(parents) if isinstance(parents, (list, tuple)) else (parents,)
     for parent in listed:
         if not isinstance(parent, Handle):
             raise ModelError(f"a parent is a handle, as net.add or net[name] gives, not {parent!r}")
@@ -102,7 +120,7 @@ def discrete_parents(parents: Handle | Sequence[Handle]) -> tuple[Handle, ...]:
 
 
 def state_counts(parents: Sequence[Handle]) -> tuple[int, ...]:
-    counts = tuple(len(parent.states) for parent in parents)
+    counts = tuple([parent._handle.state_count for parent in parents])
     if 0 in counts:
         raise ModelError(f"{parents[counts.index(0)].name!r} is continuous, so it has no states")
     return counts

@@ -24,7 +24,7 @@ from bayesweave.distributions.base import (
 from bayesweave.distributions.continuous import points
 from bayesweave.distributions.gaussian import PointMass
 from bayesweave.distributions.mixture import Mixture
-from bayesweave.errors import ModelError
+from bayesweave.errors import EvidenceError, ModelError
 from bayesweave.evidence import Label
 from bayesweave.expressions import Expression, Handle, from_terms, to_numbers, to_terms
 from bayesweave.samples import label_array
@@ -146,7 +146,7 @@ class Categorical(Distribution, family=_core.Family.CATEGORICAL):
         table = self.probs if self.logits is None else self.logits
         count = len(self.states)
         shape = (*state_counts(self.given), count)
-        if isinstance(table, Mapping):
+        if not isinstance(table, np.ndarray) and isinstance(table, Mapping):
             table = by_configuration(self.given, table)
             shape = (len(table), count)
         constant = to_numbers(table) if self.logits is None else None
@@ -177,6 +177,9 @@ class Categorical(Distribution, family=_core.Family.CATEGORICAL):
 
 
 def _for_labels(function: Callable[[list[Any]], Any], labels: Any) -> Any:
-    array = np.asarray(labels, dtype=object)
+    try:
+        array = np.asarray(labels, dtype=object)
+    except ValueError:
+        raise EvidenceError("the rows of an array have different lengths") from None
     results = function(array.ravel().tolist())
     return results.reshape(array.shape) if array.ndim else results.item()

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesweave import _core, pickling
-from bayesweave.arguments import Seed, to_count, to_seed
-from bayesweave.distributions.base import Distribution, numbers, scalar_term
+from bayesweave.arguments import Seed, is_iterable, is_real, to_count, to_seed
+from bayesweave.distributions.base import Distribution, numbers, ordered, scalar_term
 from bayesweave.errors import EvidenceError, ModelError
 from bayesweave.expressions import Expression
 
@@ -121,8 +121,13 @@ class Continuous(Distribution):
     def marginal(self, components: int | Sequence[int]) -> Any:
         """Of some components of a vector, in the order listed. An integer gives a scalar."""
         core = self._vector("marginals")
-        result = wrap(core.marginal(self._positions(np.ravel(components).tolist())))
-        return result if np.ndim(components) else result._only_component()
+        several = is_iterable(components)
+        result = wrap(
+            core.marginal(
+                self._positions(ordered(components, "the components") if several else [components])
+            )
+        )
+        return result if several else result._only_component()
 
     def transform(self, function: Callable[[Expression], Any]) -> Any:
         """The distribution of `function(X)`, which must be monotone on the support.
@@ -132,7 +137,14 @@ class Continuous(Distribution):
         core = self._scalar("monotone transform")
 
         def image(argument: _core.Expression) -> _core.Expression:
-            result._image = scalar_term(function(Expression(argument)), "the function's value")
+            try:
+                value = function(Expression(argument))
+            except TypeError as error:  # as from math.exp
+                raise ModelError(
+                    "transform takes a function of an expression, written with operators, bw.exp "
+                    f"and the like: {error}"
+                ) from error
+            result._image = scalar_term(value, "the function's value")
             return result._image
 
         result = Transformed._with(_base=self)
@@ -173,7 +185,7 @@ class Continuous(Distribution):
         size = self._dimension
         for position in components:
             is_integer = isinstance(position, int | np.integer) and not isinstance(position, bool)
-            if not (is_integer and -size <= position < size):
+            if not (is_integer and is_real(position) and -size <= position < size):
                 raise ModelError(f"there is no component {position!r} in a vector of {size}")
         return [int(position) % size for position in components]
 

@@ -13,7 +13,7 @@ from bayesweave.distributions.base import (
     HandleOf,
     number,
     numbers,
-    scalar_term,
+    scalar_operand,
     snapshot,
     to_conditional,
 )
@@ -34,7 +34,7 @@ class Gaussian(Continuous):
         matrix, shift = numbers(A, "A"), numbers(b, "b")
         size = self._dimension or 1
         if matrix.ndim == 0:
-            matrix = matrix * (np.eye(size) if self._dimension else np.ones(1))
+            matrix = np.diag(np.full(size, matrix)) if self._dimension else matrix.reshape(1)
         if matrix.ndim > 2 or matrix.shape[-1] != size:
             raise ModelError(
                 f"A of shape {matrix.shape} needs a column for each of {size} components"
@@ -56,7 +56,13 @@ class Gaussian(Continuous):
     def _as_vector(self) -> Any:
         if self._dimension:
             return self._built
-        return _core.MultivariateNormal(self._first_moment, self._second_moment, False)
+        return _core.MultivariateNormal(self._first_moment, self._faithful_spread(), False)
+
+    def _faithful_spread(self) -> Any:
+        """The second moment, for work that would take an underflow for a point mass."""
+        if not self._dimension and 0 < self.std() < 1e-154:
+            raise ModelError(f"a double cannot hold the variance of {self!r}; change the units")
+        return self._second_moment
 
     def _only_component(self) -> Any:
         return from_moments(0, self._first_moment, self._second_moment)
@@ -87,10 +93,10 @@ class Normal(Gaussian, family=_core.Family.NORMAL):
         return f"Normal({self._mean}, {spread})"
 
     def _conditional(self) -> _core.Conditional:
-        mean = scalar_term(self._mean, "the mean of a Normal")
+        mean = scalar_operand(self._mean, "the mean of a Normal")
         if self._sd is None:
-            return _core.normal_var(mean, scalar_term(self._var, "var"))
-        return _core.normal_sd(mean, scalar_term(self._sd, "sd"))
+            return _core.normal_var(mean, scalar_operand(self._var, "var"))
+        return _core.normal_sd(mean, scalar_operand(self._sd, "sd"))
 
     @classmethod
     def _from_conditional(cls, conditional: _core.Conditional, handle_of: HandleOf) -> Self:

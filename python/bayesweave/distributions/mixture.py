@@ -80,7 +80,7 @@ class Mixture(
             size or 1,
             weights[is_gaussian],
             np.array([part._first_moment for part in chosen]),
-            np.array([part._second_moment for part in chosen]),
+            np.array([part._faithful_spread() for part in chosen]),
         )
         if size:
             return _core.MultivariateMixture(gaussians)

@@ -79,7 +79,8 @@ class NoisyMax(Distribution, family=_core.Family.NOISY_MAX):
             if strangers := by_name.keys() ^ {parent.name for parent in self.given}:
                 raise ModelError(f"{min(strangers)!r} is in only one of given= and effects=")
             effects = [by_name[parent.name] for parent in self.given]
-        if not isinstance(effects, Sequence | np.ndarray) or len(effects) != len(self.given):
+        effects = ordered(effects, "the effects of a NoisyMax")
+        if len(effects) != len(self.given):
             raise ModelError(f"effects= needs an entry for each of {len(self.given)} parents")
         entries = zip(self.given, state_counts(self.given), effects, strict=True)
         rows = np.array([row for entry in entries for row in self._rows(*entry)])

@@ -6,6 +6,7 @@ import json
 import re
 from typing import Any
 
+from bayesweave.arguments import is_text
 from bayesweave.formats.declarations import Declarations
 from bayesweave.formats.definitions import LinearGaussian
 from bayesweave.formats.source import Source, error_at
@@ -78,9 +79,7 @@ def _lines(text: str) -> dict[str, int]:
 
 
 def _is_names(value: Any) -> bool:
-    return isinstance(value, list) and all(
-        isinstance(name, str) and name.encode(errors="ignore").decode() == name for name in value
-    )
+    return isinstance(value, list) and all(map(is_text, value))
 
 
 def _branch(name: str, entry: Any, line: int) -> LinearGaussian:

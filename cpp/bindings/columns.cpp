@@ -1,0 +1,52 @@
+// The loops that turn a column of labels into numbers.
+
+#include <cstring>
+#include <unordered_map>
+
+#include "common.hpp"
+
+namespace bayesweave::bindings {
+namespace {
+
+using Positions = py::array_t<std::ptrdiff_t>;
+
+const char* cell_at(const py::array& column, py::ssize_t row) {
+  return static_cast<const char*>(column.data()) + (row * column.strides(0));
+}
+
+/// For cells that are equal when their bytes are: the first row of each, and each row's position
+/// among those.
+std::pair<Positions, Positions> number_by_bytes(const py::array& column) {
+  Positions positions(column.shape(0));
+  std::ptrdiff_t* const out = positions.mutable_data();
+  std::vector<std::ptrdiff_t> firsts;
+  std::unordered_map<std::string_view, std::ptrdiff_t> known;
+  const auto width = static_cast<std::size_t>(column.itemsize());
+  for (py::ssize_t row = 0, rows = positions.size(); row < rows; ++row) {
+    const auto [entry, is_new] = known.try_emplace({cell_at(column, row), width}, known.size());
+    if (is_new) firsts.push_back(row);
+    out[row] = entry->second;
+  }
+  return {copy_array(firsts), positions};
+}
+
+/// `numbering[cell]` for each cell of an array of objects.
+Positions number_objects(const py::array& column, const py::dict& numbering) {
+  Positions positions(column.shape(0));
+  std::ptrdiff_t* const out = positions.mutable_data();
+  for (py::ssize_t row = 0, rows = positions.size(); row < rows; ++row) {
+    PyObject* cell = nullptr;
+    std::memcpy(static_cast<void*>(&cell), cell_at(column, row), sizeof(PyObject*));
+    const py::object number = numbering[py::handle(cell != nullptr ? cell : Py_None)];
+    out[row] = PyLong_AsSsize_t(number.ptr());
+  }
+  return positions;
+}
+
+const Registration kColumns(Layer::base, [](py::module_& module) {
+  module.def("number_by_bytes", number_by_bytes);
+  module.def("number_objects", number_objects);
+});
+
+}  // namespace
+}  // namespace bayesweave::bindings
