@@ -18,10 +18,12 @@ def default_threads():
 def python():
     """Runs a fresh interpreter that imports the package under test."""
 
-    def run(*arguments, **environment):
+    def run(*arguments, timeout=120, **environment):
         path = os.pathsep.join([str(Path(bw.__file__).parents[1]), str(Path(__file__).parent)])
         environment = os.environ | {"PYTHONPATH": path} | environment
         command = [sys.executable, *map(str, arguments)]
-        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+        return subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=timeout
+        )
 
     return run

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import reference
 from reference import Discrete, Gaussian, Likelihood, Model, normal, posterior
+from reference.published import WASTE_ANSWERS, WASTE_COLUMNS
 
 PAIR = Model(
     [
@@ -24,27 +25,7 @@ def test_it_never_imports_the_product():
         assert not re.search(r"(import|from) (bayesweave|support)", path.read_text())
 
 
-@pytest.mark.parametrize(
-    ("evidence", "means", "sds", "stable", "intact", "log_evidence"),
-    [
-        (
-            {},
-            [-3.253571429, 3.039285714, 2.825],
-            [0.708880275, 0.770005977, 0.86029837],
-            0.85,
-            0.95,
-            0,
-        ),
-        (
-            {"W": "industrial", "C": -0.9, "L": 1.1},
-            [-3.898338214, 3.607666610, 4.107666610],
-            [0.076285645, 0.325851024, 0.343771566],
-            0.0122527598,
-            0.9995262722,
-            -3.813723886523,
-        ),
-    ],
-)
+@pytest.mark.parametrize(WASTE_COLUMNS, WASTE_ANSWERS)
 def test_waste(evidence, means, sds, stable, intact, log_evidence):
     post = posterior(reference.waste(), evidence)
     assert_allclose([post.mean(name) for name in ("E", "D", "Mout")], means, atol=1e-9)

@@ -8,6 +8,7 @@ import bayesweave as bw
 import reference
 from hybrid.checks import assert_agrees, close, query
 from hybrid.tracker import tracker
+from reference.published import WASTE_ANSWERS, WASTE_COLUMNS
 from support import data_path, to_network
 
 
@@ -16,27 +17,7 @@ def switch(net, name, chance):
 
 
 @pytest.mark.parametrize("engine", [bw.JunctionTree, bw.VariableElimination])
-@pytest.mark.parametrize(
-    ("evidence", "means", "sds", "stable", "intact", "log_evidence"),
-    [
-        (
-            {},
-            [-3.253571429, 3.039285714, 2.825],
-            [0.708880275, 0.770005977, 0.860298370],
-            0.85,
-            0.95,
-            0,
-        ),
-        (
-            {"W": "industrial", "C": -0.9, "L": 1.1},
-            [-3.898338214, 3.607666610, 4.107666610],
-            [0.076285645, 0.325851024, 0.343771566],
-            0.0122527598,
-            0.9995262722,
-            -3.813723886523,
-        ),
-    ],
-)
+@pytest.mark.parametrize(WASTE_COLUMNS, WASTE_ANSWERS)
 def test_waste_incinerator(engine, evidence, means, sds, stable, intact, log_evidence):
     post = engine(to_network(reference.waste())).query(None, evidence)
     assert [post[name].mean() for name in ("E", "D", "Mout")] == close(means)

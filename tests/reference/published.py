@@ -2,6 +2,27 @@
 
 from .model import Discrete, Model, normal
 
+# The means and sds are of E, D and Mout; then come the chances of B and F.
+WASTE_COLUMNS = ("evidence", "means", "sds", "stable", "intact", "log_evidence")
+WASTE_ANSWERS = [
+    (
+        {},
+        [-3.253571429, 3.039285714, 2.825],
+        [0.708880275, 0.770005977, 0.86029837],
+        0.85,
+        0.95,
+        0,
+    ),
+    (
+        {"W": "industrial", "C": -0.9, "L": 1.1},
+        [-3.898338214, 3.607666610, 4.107666610],
+        [0.076285645, 0.325851024, 0.343771566],
+        0.0122527598,
+        0.9995262722,
+        -3.813723886523,
+    ),
+]
+
 
 def waste():
     """The waste incinerator of Lauritzen (1992)."""
