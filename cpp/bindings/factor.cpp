@@ -97,7 +97,7 @@ void bind_table(py::class_<Table>& table) {
              Scope scope = discrete_scope_of(
                  variables, {entries.shape(), entries.shape() + entries.ndim()}, states);
              return std::get<bool>(*flag) ? Table::from_logs(std::move(scope), as_span(entries))
-                                          : Table(std::move(scope), as_vector(entries));
+                                          : Table(std::move(scope), as_span(entries));
            }),
            py::arg("variables"), py::arg("values"), py::kw_only(), py::arg("states") = py::none(),
            py::arg("log") = false)
@@ -109,11 +109,12 @@ void bind_table(py::class_<Table>& table) {
                                self.values({out.mutable_data(), self.size()});
                                return read_only(out);
                              })
-      .def_property_readonly(
-          "log_values",
-          [](const Table& self) {
-            return read_only(Array(shape_of(self.scope()), self.log_values().data()));
-          })
+      .def_property_readonly("log_values",
+                             [](const Table& self) {
+                               Array out(shape_of(self.scope()));
+                               self.log_values({out.mutable_data(), self.size()});
+                               return read_only(out);
+                             })
       .def(
           "maximize",
           [](const Table& self, py::handle names) {

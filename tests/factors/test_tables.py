@@ -115,3 +115,21 @@ T = Table(["a"], [1, 0], states={"a": ["no", "yes"]})
 def test_errors_name_the_variable(call, error):
     with pytest.raises(error, match="'a'"):
         call()
+
+
+@pytest.mark.parametrize("shape", [(5003,), (3, 4099), (2053, 3), (7, 61, 59), (70_001, 2)])
+@pytest.mark.parametrize("scale", [1, 1e-300])
+def test_axes_that_do_not_fit_a_tile(shape, scale):
+    rng, names = np.random.default_rng(0), list("abc"[: len(shape)])
+    values = rng.random(shape)
+    values.flat[1] *= scale
+    table = Table(names, values)
+    assert_allclose((table * table).log_values, 2 * np.log(values))
+    assert_array_equal(table.reorder(names[::-1]).values, values.T)
+    assert_allclose(table.normalized().values, values / values.sum())
+    for axis, name in enumerate(names):
+        assert_allclose(table.marginalize([name]).values, values.sum(axis))
+        assert_array_equal(table.maximize([name]).values, values.max(axis))
+        along = np.expand_dims(rng.random(shape[axis]), tuple(range(1, len(shape) - axis)))
+        assert_allclose((table / Table([name], along.ravel())).values, values / along)
+    assert_array_equal(table.values, values)

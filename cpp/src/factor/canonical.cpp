@@ -142,12 +142,16 @@ Canonical Canonical::combine(const Canonical& other, double sign) const {
   std::vector<int> axes(other.scope_.size());
   for (std::size_t i = 0; i < axes.size(); ++i) axes[i] = find_axis(scope, other.scope_[i].name);
   const auto places = components(scope, axes);
-  const double* next = other.K_.data();
-  for (std::size_t row = 0; row < places.size(); ++row) {
-    h[places[row]] += sign * other.h_[row];
-    for (const int column : places) {
-      double& entry = K[places[row] * size + column];
-      entry = difference(entry, -sign * *next++, 4 * kEpsilon);
+  const std::size_t width = places.size();
+  for (std::size_t row = 0; row < width; ++row) h[places[row]] += sign * other.h_[row];
+  // Columns that are neighbours in both factors go in one vector loop.
+  for (std::size_t first = 0, last = 0; first < width; first = last) {
+    while (++last < width && places[last] == places[last - 1] + 1) continue;
+    for (std::size_t row = 0; row < width; ++row) {
+      double* entries = &K[places[row] * size + places[first]];
+      const double* added = &other.K_[row * width + first];
+      for (std::size_t at = 0; at < last - first; ++at)
+        entries[at] = difference(entries[at], -sign * added[at], 4 * kEpsilon);
     }
   }
   return {Derived{}, std::move(scope), std::move(K), std::move(h),

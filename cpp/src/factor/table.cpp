@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
+#include <limits>
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "bayesweave/base/buffer.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "distribution/matrix.hpp"
 #include "distribution/special.hpp"
 #include "factor/scopes.hpp"
+#include "kernels/columns.hpp"
+#include "kernels/elementwise.hpp"
 #include "kernels/tiling.hpp"
 
 namespace bayesweave {
@@ -66,10 +69,11 @@ class Table::Contraction {
       greatest *= std::max(table->greatest_, 1.0);
       is_wide |= !table->exponents_.empty();
     }
+    result_.allocate(count_cells(result_.scope_, 0));
     if (is_wide || least < 0x1p-1000 || greatest > 0x1p1000) {
       run_wide(combine);
     } else {
-      result_.values_.resize(count_cells(result_.scope_, 0));
+      if (terms_ > 1) std::ranges::fill(result_.values_, 0);
       sweep(
           combine, [&](std::size_t i) { return tables_[i]->values_.data(); },
           result_.values_.data());
@@ -93,7 +97,7 @@ class Table::Contraction {
     std::vector<Wide> output(count_cells(result_.scope_, 2 * sizeof(Wide)));
     sweep(combine, [&](std::size_t i) { return inputs[i].data(); }, output.data());
     for (const Wide& entry : output) {
-      result_.values_.push_back(entry.mantissa);
+      result_.values_[result_.exponents_.size()] = entry.mantissa;
       result_.exponents_.push_back(256 * entry.exponent);
     }
     result_.settle();
@@ -108,6 +112,7 @@ class Table::Contraction {
     }
     work.views[work.inputs] = {output, &tiling_.patterns.back()};
     work.outputs = 1;
+    work.overwrites = terms_ == 1;
     const auto& loops = kernels::active<kernels::TableLoops<Number>>();
     kernels::run_sweep(combine == Combine::Sum ? loops.sum_product : loops.max_product, work);
   }
@@ -122,20 +127,33 @@ class Table::Contraction {
   Table result_;
 };
 
-Table::Table(Scope scope, std::vector<double> values)
-    : scope_(std::move(scope)), values_(std::move(values)) {
+Table::Table(Scope scope, std::span<const double> values) : scope_(std::move(scope)) {
   check_scope(scope_);
-  if (values_.size() != count_cells(scope_, 0)) {
+  if (values.size() != count_cells(scope_, 0)) {
     throw ModelError(concat("a table over ", describe_scope(scope_), " needs ",
-                            count_cells(scope_, 0), " entries, not ", values_.size()));
+                            count_cells(scope_, 0), " entries, not ", values.size()));
   }
-  for (const double value : values_) {
-    if (!(value >= 0 && value < kInfinity)) {
-      throw ModelError(concat("the table over ", describe_scope(scope_), " has the entry ", value,
-                              ", but each must be finite and zero or more"));
-    }
+  allocate(values.size());
+  std::ranges::copy(values, values_.begin());
+  const std::size_t bad = kernels::active<kernels::Elementwise>().find_outside(
+      values_.data(), size(), 0, std::numeric_limits<double>::max());
+  if (bad < size()) {
+    throw ModelError(concat("the table over ", describe_scope(scope_), " has the entry ",
+                            values_[bad], ", but each must be finite and zero or more"));
   }
   settle();
+}
+
+void Table::allocate(std::size_t size) {
+  memory_ = allocate_bytes(size * sizeof(double));
+  values_ = {reinterpret_cast<double*>(memory_.get()), size};
+}
+
+Table Table::unshared() const {
+  Table copy = *this;
+  copy.allocate(size());
+  std::ranges::copy(values_, copy.values_.begin());
+  return copy;
 }
 
 Table Table::from_logs(Scope scope, std::span<const double> logs) {
@@ -146,7 +164,7 @@ Table Table::from_logs(Scope scope, std::span<const double> logs) {
     if (is_extreme) exponents[i] = std::round((logs[i] - rest) / std::numbers::ln2);
     values[i] = std::exp(rest);
   }
-  Table table(std::move(scope), std::move(values));
+  Table table(std::move(scope), values);
   table.exponents_ = std::move(exponents);
   table.settle();
   return table;
@@ -155,11 +173,8 @@ Table Table::from_logs(Scope scope, std::span<const double> logs) {
 /// Finds the true bounds, and brings the values back within range: by one scale if that will do.
 void Table::settle() {
   if (exponents_.empty()) {
-    least_ = kInfinity, greatest_ = 0;
-    for (const double value : values_) {
-      least_ = std::min(least_, value > 0 ? value : kInfinity);
-      greatest_ = std::max(greatest_, value);
-    }
+    least_ = kernels::active<kernels::Columns>().least_positive(values_.data(), size());
+    greatest_ = kernels::active<kernels::Columns>().largest(values_.data(), size());
     if (greatest_ == 0) least_ = greatest_ = 1;
     if (least_ >= 1 / kRange && greatest_ <= kRange) return;
     exponents_.resize(size());
@@ -183,9 +198,13 @@ void Table::settle() {
   settle();
 }
 
+void Table::check_size(std::size_t size) const {
+  if (size != values_.size())
+    throw ModelError(concat("the table has ", values_.size(), " entries, not ", size));
+}
+
 void Table::values(std::span<double> out) const {
-  if (out.size() != size())
-    throw ModelError(concat("the table has ", size(), " entries, not ", out.size()));
+  check_size(out.size());
   std::ranges::copy(values_, out.begin());
   if (exponent_ == 0 && exponents_.empty()) return;
   for (std::size_t i = 0; i < size(); ++i) {
@@ -199,36 +218,49 @@ std::vector<double> Table::values() const {
   return out;
 }
 
-std::vector<double> Table::log_values() const {
-  std::vector<double> logs(size());
+void Table::log_values(std::span<double> out) const {
+  check_size(out.size());
+  kernels::active<kernels::Elementwise>().log(values_.data(), size(), out.data());
+  if (exponent_ == 0 && exponents_.empty()) return;
   for (std::size_t i = 0; i < size(); ++i) {
-    const double exponent = exponent_ + (exponents_.empty() ? 0 : exponents_[i]);
-    logs[i] = std::log(values_[i]) + exponent * std::numbers::ln2;
+    out[i] += (exponent_ + (exponents_.empty() ? 0 : exponents_[i])) * std::numbers::ln2;
   }
-  return logs;
+}
+
+std::vector<double> Table::log_values() const {
+  std::vector<double> out(size());
+  log_values(out);
+  return out;
 }
 
 double Table::log_mass() const {
-  const Table* self = this;
-  return Contraction({&self, 1}, scope_, {}).run().log_values()[0];
+  return Contraction(std::array{this}, scope_, {}).run().log_values()[0];
 }
 
 Table Table::normalized() const {
-  const Table* self = this;
-  const Table total = Contraction({&self, 1}, scope_, {}).run();
-  if (total.values_[0] == 0) {
+  Table result = unshared();
+  double sum = 0;
+  if (exponents_.empty()) {
+    kernels::active<kernels::TableLoops<double>>().normalize(size(), result.values_.data(), &sum);
+    result.exponent_ = 0;
+  } else {
+    const Table total = Contraction(std::array{this}, scope_, {}).run();
+    sum = total.values_[0];
+    for (double& value : result.values_) value /= sum;
+    result.exponent_ -= total.exponent_;
+  }
+  if (sum == 0) {
     throw ImpossibleEvidence(
         concat("the table over ", describe_scope(scope_), " is zero throughout"));
   }
-  Table result = *this;
-  for (double& value : result.values_) value /= total.values_[0];
-  result.exponent_ -= total.exponent_;
-  result.settle();
+  result.least_ /= sum;
+  result.greatest_ = 1;
+  if (!exponents_.empty() || result.least_ < 1 / kRange) result.settle();
   return result;
 }
 
 Table Table::contract(std::span<const Table* const> tables, const Names& names, Combine combine) {
-  if (tables.empty()) return Table({}, {1}).marginalize(names);
+  if (tables.empty()) return Table({}, std::array{1.0}).marginalize(names);
   if (tables.size() > kernels::kMostOperands) {
     Table product = contract(tables.first(2));
     for (const Table* table : tables.subspan(2, tables.size() - 3)) {
@@ -253,7 +285,7 @@ Table Table::marginalize(const Names& names, Combine combine) const {
 Table Table::operator*(const Table& other) const { return contract(std::array{this, &other}); }
 
 Table Table::operator/(const Table& other) const {
-  Table reciprocal = other;
+  Table reciprocal = other.unshared();
   for (double& value : reciprocal.values_) value = value > 0 ? 1 / value : 0;
   for (double& exponent : reciprocal.exponents_) exponent = -exponent;
   reciprocal.exponent_ = -other.exponent_;
@@ -261,7 +293,7 @@ Table Table::operator/(const Table& other) const {
   if (std::ranges::count(other.values_, 0.0) > 0) {
     std::vector<double> is_zero(other.size());
     std::ranges::transform(other.values_, is_zero.begin(), [](double value) { return value == 0; });
-    if ((*this * Table(other.scope_, std::move(is_zero))).log_mass() > -kInfinity) {
+    if ((*this * Table(other.scope_, is_zero)).log_mass() > -kInfinity) {
       throw ModelError(concat("the table over ", describe_scope(other.scope_),
                               " is zero where the one that it divides is not"));
     }

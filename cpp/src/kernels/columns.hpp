@@ -21,6 +21,22 @@ struct MomentSums {
   double squared_first, squared_second;
 };
 
+/// out[row] += scale * the sum over the terms of weights[row * stride + term] * x[term]
+struct Products {
+  std::size_t rows;
+  std::size_t terms;
+  const double* weights;
+  std::size_t stride;
+  const double* const* x;
+  double* const* out;
+  double scale = 1;
+};
+
+/// This many rows of `Products` share each load of a column.
+inline constexpr std::size_t kProductRows = 3;
+/// More long columns at a time would be too many for the processor to fetch ahead.
+inline constexpr std::size_t kProductTerms = 16;
+
 /// Arithmetic on the columns of a block of draws. Columns may have any size.
 struct Columns {
   void (*find_rows)(const RowIndex&, std::size_t size, std::uint32_t* rows);
@@ -30,6 +46,8 @@ struct Columns {
   void (*add)(Parameter, std::size_t size, double* out);
   /// out += parameter * x
   void (*add_product)(Parameter, const double* x, std::size_t size, double* out);
+  /// For the lanes from `first` to `last`. There are at most `kProductRows` rows.
+  void (*add_products)(const Products&, std::size_t first, std::size_t last);
   /// out = value - x, then x = value
   void (*residual)(double value, double* x, std::size_t size, double* out);
   /// out -= (parameter * x)^2 / 2
@@ -38,6 +56,8 @@ struct Columns {
 
   /// Minus infinity for an empty column.
   double (*largest)(const double* x, std::size_t size);
+  /// Infinity if no value is above zero.
+  double (*least_positive)(const double* x, std::size_t size);
   /// weights = exp(log_weights - shift)
   WeightSums (*to_weights)(const double* log_weights, double shift, std::size_t size,
                            double* weights);

@@ -29,6 +29,9 @@ struct Pattern {
   std::uint32_t blocks;
   const std::uint32_t* offsets;  // of each block
   const std::size_t* strides;    // of each outer axis
+  /// See Sweep::rest: the pattern of the short tiles, and where in the table they start.
+  const Pattern* rest;
+  std::size_t rest_offset;
 };
 
 /// For every point of a loop nest, multiplies the inputs and adds the product to each output.
@@ -40,6 +43,12 @@ struct Sweep {
   };
 
   std::size_t tile;
+  /// An axis may be cut into equal tiles, along outer axis `cut`, and a shorter one of this size.
+  /// A kernel ignores both; `run_sweep` gives it the short tiles as a sweep of their own.
+  std::size_t rest;
+  int cut;
+  /// Sets the one output instead of adding to it. It must lie exactly like the loop nest.
+  bool overwrites;
   int axes;
   std::uint32_t sizes[kMostAxes];  // of the outer axes, the last fastest
   int inputs;                      // at least one

@@ -12,6 +12,7 @@ namespace bayesweave::kernels {
 namespace {
 
 constexpr std::size_t kTile = 1024;
+constexpr std::size_t kShortTile = 128;
 // Below this many entries, waking another thread costs more than it saves.
 constexpr double kParallelEntries = 0x1p16;
 // Longer sweeps are cut up even on one thread, so that they can be interrupted.
@@ -45,6 +46,20 @@ std::vector<Sweep<Number>> cut(const Sweep<Number>& whole, std::size_t wanted,
   return pieces;
 }
 
+/// How a table with these strides lies under a tile.
+Pattern find_pattern(std::span<const std::uint32_t> sizes, std::span<const std::size_t> strides,
+                     const std::size_t* outer_strides, std::pmr::memory_resource& memory) {
+  Pattern pattern{1, 1, 1, nullptr, outer_strides, nullptr, 0};
+  std::size_t axis = sizes.size();
+  while (axis > 0 && strides[axis - 1] == pattern.run) pattern.run *= sizes[--axis];
+  while (axis > 0 && strides[axis - 1] == 0) pattern.repeats *= sizes[--axis];
+  for (const std::uint32_t size : sizes.first(axis)) pattern.blocks *= size;
+  const auto offsets = allocate<std::uint32_t>(memory, pattern.blocks);
+  list_offsets(sizes.first(axis), strides, offsets);
+  pattern.offsets = offsets.data();
+  return pattern;
+}
+
 }  // namespace
 
 void run_pieces(std::size_t count, const std::function<void(std::size_t)>& piece) {
@@ -75,33 +90,56 @@ Tiling plan_tiling(std::span<const std::uint32_t> sizes, std::span<const std::si
                    std::size_t tables, std::size_t summed, std::pmr::memory_resource& memory) {
   std::size_t outer = sizes.size();
   std::size_t tile = 1;
-  while (outer > 0 && tile * sizes[outer - 1] <= (tile < 128 ? kLargestTile : kTile)) {
+  while (outer > 0 && tile * sizes[outer - 1] <= (tile < kShortTile ? kLargestTile : kTile)) {
     tile *= sizes[--outer];
   }
+  // A tile that is still short takes part of the next axis.
+  const bool cuts = outer > 0 && tile < kShortTile;
+  const std::size_t first = cuts ? outer - 1 : outer;
+  const std::uint32_t whole = cuts ? sizes[first] : 1;
+  const auto part = static_cast<std::uint32_t>(whole / (1 + (tile * (whole - 1) / kTile)));
+  const std::uint32_t rest = whole % part;
+
+  const std::size_t turn = std::min(summed, outer);
+  const std::size_t cut = cuts ? (first + outer - turn) % outer : 0;
   const auto walk_order = [&]<class T>(std::span<const T> by_axis) {
     const std::span<T> walked = allocate<T>(memory, outer);
-    std::ranges::rotate_copy(by_axis.first(outer), by_axis.begin() + std::min(summed, outer),
-                             walked.begin());
+    std::ranges::rotate_copy(by_axis.first(outer), by_axis.begin() + turn, walked.begin());
     return walked;
   };
-  const std::span<Pattern> patterns = allocate<Pattern>(memory, tables);
+  std::uint32_t inner[kMostAxes];
+  std::ranges::copy(sizes.subspan(first), inner);
+  const std::span<Pattern> patterns = allocate<Pattern>(memory, rest > 0 ? 2 * tables : tables);
   for (std::size_t table = 0; table < tables; ++table) {
     const auto own = strides.subspan(table * sizes.size(), sizes.size());
-    std::uint32_t run = 1;
-    std::uint32_t repeats = 1;
-    std::size_t axis = sizes.size();
-    while (axis > outer && own[axis - 1] == run) run *= sizes[--axis];
-    while (axis > outer && own[axis - 1] == 0) repeats *= sizes[--axis];
-    const auto offsets = allocate<std::uint32_t>(memory, tile / run / repeats);
-    list_offsets(sizes.subspan(outer, axis - outer), own.subspan(outer), offsets);
-    patterns[table] = {run, repeats, static_cast<std::uint32_t>(offsets.size()), offsets.data(),
-                       walk_order(own).data()};
+    const auto walked = walk_order(own);
+    const auto pattern_for = [&](std::uint32_t length) {
+      if (cuts) inner[0] = length;
+      return find_pattern({inner, sizes.size() - first}, own.subspan(first), walked.data(), memory);
+    };
+    patterns[table] = pattern_for(part);
+    if (cuts) walked[cut] *= part;
+    if (rest == 0) continue;
+    patterns[table].rest = &(patterns[tables + table] = pattern_for(rest));
+    patterns[table].rest_offset = own[first] * (whole - rest);
   }
-  return {tile, walk_order(sizes), patterns};
+  const auto counts = walk_order(sizes);
+  if (cuts) counts[cut] /= part;
+  return {tile * part, tile * rest, static_cast<int>(cut), counts, patterns.first(tables)};
 }
 
 template <class Number>
 void run_sweep(void (*kernel)(const Sweep<Number>&), const Sweep<Number>& sweep) {
+  if (sweep.rest > 0) {
+    Sweep<Number> last = sweep;
+    last.tile = std::exchange(last.rest, 0);
+    last.sizes[last.cut] = 1;
+    for (auto& [data, pattern] : std::span(last.views, last.inputs + last.outputs)) {
+      data += pattern->rest_offset;
+      pattern = pattern->rest;
+    }
+    run_sweep(kernel, last);
+  }
   auto entries = static_cast<double>(sweep.tile);
   for (int axis = 0; axis < sweep.axes; ++axis) entries *= sweep.sizes[axis];
   if (entries < kParallelEntries) return kernel(sweep);

@@ -24,6 +24,8 @@ void list_offsets(std::span<const std::uint32_t> sizes, std::span<const std::siz
 /// A loop nest over several tables, cut into tiles that stay in the first-level cache.
 struct Tiling {
   std::size_t tile = 0;
+  std::size_t rest = 0;
+  int cut = 0;
   std::span<const std::uint32_t> sizes;  // of the outer axes
   std::span<const Pattern> patterns;     // of each table
 
@@ -31,6 +33,9 @@ struct Tiling {
   template <class Number>
   void start(Sweep<Number>& sweep) const {
     sweep.tile = tile;
+    sweep.rest = rest;
+    sweep.cut = cut;
+    sweep.overwrites = false;
     sweep.axes = static_cast<int>(sizes.size());
     std::ranges::copy(sizes, sweep.sizes);
     sweep.inputs = sweep.outputs = 0;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstddef>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "bayesweave/factor/scope.hpp"
@@ -16,7 +19,9 @@ enum class Combine { Sum, Maximum };
 /// name that a factor lacks throws EvidenceError, and a mismatch of sizes or labels ModelError.
 class Table {
  public:
-  Table(Scope scope, std::vector<double> values);
+  Table(Scope scope, std::span<const double> values);
+  Table(Scope scope, const std::vector<double>& values)
+      : Table(std::move(scope), std::span(values)) {}
   static Table from_logs(Scope scope, std::span<const double> logs);
 
   const Scope& scope() const { return scope_; }
@@ -24,6 +29,7 @@ class Table {
   /// An entry beyond the range of a double comes out as zero or infinity; its log is still right.
   void values(std::span<double> out) const;
   std::vector<double> values() const;
+  void log_values(std::span<double> out) const;
   std::vector<double> log_values() const;
 
   /// The log of the sum of the entries.
@@ -46,12 +52,17 @@ class Table {
  private:
   class Contraction;
   Table() = default;
+  void allocate(std::size_t size);
+  Table unshared() const;
+  void check_size(std::size_t size) const;
   void settle();
 
   Scope scope_;
   /// An entry is values_[i] * 2^exponents_[i] * 2^exponent_. `exponents_` is empty unless the
   /// entries lie too far apart for one scale.
-  std::vector<double> values_;
+  std::span<double> values_;
+  /// Holds `values_`. Copies share it, so only a table that is being made may write.
+  std::shared_ptr<std::byte> memory_;
   std::vector<double> exponents_;
   double exponent_ = 0;
   /// Bounds on the positive `values_`.

@@ -47,6 +47,44 @@ void add_product(Parameter parameter, const double* x, std::size_t size, double*
   });
 }
 
+/// Covers as many lanes as it can with tiles that stay in registers, and returns where it ended.
+template <std::size_t kRows, std::size_t kVectors, class Number>
+[[gnu::always_inline]] inline std::size_t add_tiles(const Products& work, std::size_t at,
+                                                    std::size_t last) {
+  constexpr std::size_t kStep = sizeof(Number) / sizeof(double);
+  for (; at + kVectors * kStep <= last; at += kVectors * kStep) {
+    Number sums[kRows][kVectors] = {};
+    for (std::size_t term = 0; term < work.terms; ++term) {
+      const double* x = work.x[term] + at;
+#pragma GCC unroll 8
+      for (std::size_t part = 0; part < kVectors; ++part) {
+        const auto value = load<Number>(x + part * kStep);
+        for (std::size_t row = 0; row < kRows; ++row)
+          sums[row][part] += work.weights[row * work.stride + term] * value;
+      }
+    }
+#pragma GCC unroll 4
+    for (std::size_t row = 0; row < kRows; ++row) {
+      double* const out = work.out[row] + at;
+#pragma GCC unroll 8
+      for (std::size_t part = 0; part < kVectors; ++part)
+        store(out + part * kStep, load<Number>(out + part * kStep) + work.scale * sums[row][part]);
+    }
+  }
+  return at;
+}
+
+template <std::size_t kRows>
+void add_rows(const Products work, std::size_t first, std::size_t last) {
+  first = add_tiles<kRows, kRows == 1 ? 8 : 4, Doubles>(work, first, last);
+  add_tiles<kRows, 1, double>(work, add_tiles<kRows, 1, Doubles>(work, first, last), last);
+}
+
+void add_products(const Products& work, std::size_t first, std::size_t last) {
+  constexpr decltype(&add_rows<1>) kByRows[kProductRows] = {add_rows<1>, add_rows<2>, add_rows<3>};
+  kByRows[work.rows - 1](work, first, last);
+}
+
 void residual(double value, double* __restrict x, std::size_t size, double* __restrict out) {
   for (std::size_t at = 0; at < size; ++at) {
     out[at] = value - x[at];
@@ -65,15 +103,34 @@ void narrow(const StateCode* __restrict codes, std::size_t size, std::int8_t* __
   for (std::size_t at = 0; at < size; ++at) out[at] = static_cast<std::int8_t>(codes[at]);
 }
 
-double largest(const double* x, std::size_t size) {
-  double best = -__builtin_inf();
-  Doubles bests = broadcast(best);
+/// Folds a column by `pick(value, best)`, for which the order does not matter.
+template <class Pick>
+[[gnu::always_inline]] inline double extreme(const double* x, std::size_t size, double best,
+                                             Pick pick) {
+  constexpr std::size_t kParts = 4;
+  Doubles bests[kParts];
+  for (Doubles& part : bests) part = broadcast(best);
   std::size_t at = 0;
-  for (; at + kDoubles <= size; at += kDoubles) bests = load(x + at) > bests ? load(x + at) : bests;
-  for (std::size_t lane = 0; lane < kDoubles; ++lane)
-    best = bests[lane] > best ? bests[lane] : best;
-  for (; at < size; ++at) best = x[at] > best ? x[at] : best;
+  for (; at + kParts * kDoubles <= size; at += kParts * kDoubles) {
+    for (std::size_t part = 0; part < kParts; ++part)
+      bests[part] = pick(load(x + at + part * kDoubles), bests[part]);
+  }
+  const Doubles all = pick(pick(bests[0], bests[1]), pick(bests[2], bests[3]));
+  for (std::size_t lane = 0; lane < kDoubles; ++lane) best = pick(all[lane], best);
+  for (; at < size; ++at) best = pick(x[at], best);
   return best;
+}
+
+double largest(const double* x, std::size_t size) {
+  return extreme(x, size, -__builtin_inf(),
+                 [](auto value, auto best) { return value > best ? value : best; });
+}
+
+double least_positive(const double* x, std::size_t size) {
+  return extreme(x, size, __builtin_inf(), [](auto value, auto best) {
+    value = value > 0 ? value : __builtin_inf();
+    return value < best ? value : best;
+  });
 }
 
 /// Calls visit(weights, read) over a column, where read(column) gives the matching values.
@@ -180,9 +237,20 @@ double cross_moment(const double* x, double x_centre, const double* y, double y_
 
 template <>
 const Columns& table<Columns, Level::BAYESWEAVE_LEVEL>() {
-  static constexpr Columns kGroup{
-      all_rows, fill,    add,        add_product,  residual, subtract_half_square,
-      narrow,   largest, to_weights, count_states, moments,  cross_moment};
+  static constexpr Columns kGroup{all_rows,
+                                  fill,
+                                  add,
+                                  add_product,
+                                  add_products,
+                                  residual,
+                                  subtract_half_square,
+                                  narrow,
+                                  largest,
+                                  least_positive,
+                                  to_weights,
+                                  count_states,
+                                  moments,
+                                  cross_moment};
   return kGroup;
 }
 

@@ -43,7 +43,10 @@ void uniform(Stream& stream, std::size_t size, double* out) {
         1.0,          -1.0 / 6,        1.0 / 120,        -1.0 / 5040,
         1.0 / 362880, -1.0 / 39916800, 1.0 / 6227020800, -1.0 / 1307674368000};
     const Doubles sine = angle * polynomial(angle * angle, kSine);
-    const Doubles cosine = square_root(1 - sine * sine);
+    constexpr double kCosine[] = {
+        -1.0 / 2,       1.0 / 24,        -1.0 / 720,         1.0 / 40320,
+        -1.0 / 3628800, 1.0 / 479001600, -1.0 / 87178291200, 1.0 / 20922789888000};
+    const Doubles cosine = 1 + angle * angle * polynomial(angle * angle, kCosine);
     const Doubles radius = (Doubles)((Words)square_root(load(radii + at)) ^ (bits << 63));
     const auto swapped = (bits & 2) == 0;
     store(radii + at, radius * (swapped ? sine : cosine));

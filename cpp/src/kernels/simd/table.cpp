@@ -196,7 +196,7 @@ template <class Number, class Combine>
 
 template <class Number, class Combine>
 void sweep(const Sweep<Number>& work) {
-  alignas(64) Number tile[kLargestTile];
+  alignas(64) Number room[kLargestTile];
   const int count = work.inputs + work.outputs;
   Number* data[(2 * kMostOperands) + 1];
   for (int i = 0; i < count; ++i) data[i] = work.views[i].data;
@@ -208,11 +208,12 @@ void sweep(const Sweep<Number>& work) {
   while (first > 0 && !is_whole(first)) --first;
   const int last = first == work.inputs - 1 ? first - 1 : work.inputs - 1;
   const bool fused = std::is_same_v<Combine, decltype(kAdd)> && work.outputs == 1 && last >= 0 &&
-                     is_whole(work.inputs);
+                     is_whole(work.inputs) && !work.overwrites;
+  const bool copies = !is_whole(first) || (work.overwrites && work.inputs == 1);
   for (;;) {
-    const Number* product = is_whole(first) ? data[first] : tile;
-    if (product == tile)
-      gather<Gather::Copy>(tile, product, data[first], *work.views[first].pattern);
+    Number* const tile = work.overwrites ? data[work.inputs] : room;
+    const Number* product = copies ? tile : data[first];
+    if (copies) gather<Gather::Copy>(tile, product, data[first], *work.views[first].pattern);
     for (int i = 0; i < work.inputs; ++i) {
       if (i == first || (fused && i == last)) continue;
       gather<Gather::Multiply>(tile, product, data[i], *work.views[i].pattern);
@@ -220,7 +221,7 @@ void sweep(const Sweep<Number>& work) {
     }
     if (fused)
       gather<Gather::Accumulate>(data[work.inputs], product, data[last], *work.views[last].pattern);
-    for (int i = work.inputs; !fused && i < count; ++i) {
+    for (int i = work.inputs; !fused && !work.overwrites && i < count; ++i) {
       scatter(product, data[i], *work.views[i].pattern, Combine{});
     }
     int axis = work.axes - 1;
