@@ -11,12 +11,16 @@ Dag::Dag(Lists parents)
 
 NodeMask Dag::ancestors(std::span<const NodeId> nodes) const {
   NodeMask reached(size());
-  std::vector<NodeId> pending(nodes.begin(), nodes.end());
-  while (!pending.empty()) {
-    const NodeId node = pending.back();
-    pending.pop_back();
-    if (std::exchange(reached[node], 1) != 0) continue;
-    pending.insert(pending.end(), parents(node).begin(), parents(node).end());
+  std::vector<NodeId> found;
+  found.reserve(size());
+  const auto reach = [&](NodeId node) {
+    if (reached[node] != 0) return;
+    reached[node] = 1;
+    found.push_back(node);
+  };
+  std::ranges::for_each(nodes, reach);
+  for (std::size_t at = 0; at < found.size() && found.size() < reached.size(); ++at) {
+    std::ranges::for_each(parents(found[at]), reach);
   }
   return reached;
 }

@@ -8,6 +8,10 @@
 namespace bayesweave {
 namespace {
 
+// Marking a variable's neighbours pays if it has this many, and not far more than the other end.
+constexpr double kFewestToMark = 6;
+constexpr double kMostUneven = 8;
+
 std::uint64_t edge_key(NodeId one, NodeId other) {
   return static_cast<std::uint64_t>(std::max(one, other)) << 32U |
          static_cast<std::uint64_t>(std::min(one, other));
@@ -22,8 +26,9 @@ EliminationGraph::EliminationGraph(const FactorGraph& graph)
       sums_(shapes_.size()),
       removed_(shapes_.size(), 1),
       is_touched_(shapes_.size()),
-      first_link_(shapes_.size(), -1),
-      edges_(std::bit_ceil(4 * graph.scopes.items().size() + 8)) {
+      stretches_(shapes_.size()),
+      edges_(std::bit_ceil(4 * graph.scopes.items().size() + 8)),
+      marks_(shapes_.size(), -1) {
   links_.reserve(edges_.size());
   for (const NodeId variable : graph.scopes.items()) {
     if (std::exchange(removed_[variable], 0) == 0) continue;
@@ -37,15 +42,14 @@ EliminationGraph::EliminationGraph(const FactorGraph& graph)
 // Links to removed variables are dropped on the way, so each is passed over once.
 template <class Visit>
 void EliminationGraph::for_neighbours(NodeId variable, const Visit& visit) {
-  for (std::int32_t* link = &first_link_[variable]; *link >= 0; ++steps_) {
-    Link& current = links_[*link];
-    if (removed(current.to)) {
-      *link = current.next;
-    } else {
-      visit(current.to);
-      link = &current.next;
-    }
+  Stretch& own = stretches_[variable];
+  NodeId* const first = links_.data() + own.begin;
+  NodeId* last = first + own.size;
+  if (own.size != sums_[variable].degree) {
+    last = std::remove_if(first, last, [&](NodeId other) { return removed(other); });
+    own.size = static_cast<std::uint32_t>(last - first);
   }
+  std::for_each(first, last, visit);
 }
 
 std::size_t EliminationGraph::slot(std::uint64_t key) const {
@@ -60,17 +64,27 @@ bool EliminationGraph::adjacent(NodeId one, NodeId other) const {
   return edges_[slot(edge_key(one, other))] != 0;
 }
 
+void EliminationGraph::link(NodeId from, NodeId to) {
+  Stretch& own = stretches_[from];
+  if (own.size == own.capacity) {
+    const auto begin = static_cast<std::uint32_t>(links_.size());
+    own.capacity = std::max(2 * own.capacity, 4U);
+    links_.resize(links_.size() + own.capacity);
+    std::copy_n(links_.data() + std::exchange(own.begin, begin), own.size, links_.data() + begin);
+  }
+  links_[own.begin + own.size++] = to;
+  if (from == marked_) marks_[to] = from;
+}
+
 void EliminationGraph::record_edge(NodeId one, NodeId other) {
-  if (2 * links_.size() >= edges_.size()) {
+  if (2 * ++edge_count_ >= edges_.size()) {
     for (const auto key : std::exchange(edges_, std::vector<std::uint64_t>(2 * edges_.size()))) {
       if (key != 0) edges_[slot(key)] = key;
     }
   }
   edges_[slot(edge_key(one, other))] = edge_key(one, other);
-  for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
-    links_.push_back({.to = to, .next = first_link_[from]});
-    first_link_[from] = static_cast<std::int32_t>(links_.size() - 1);
-  }
+  link(one, other);
+  link(other, one);
 }
 
 void EliminationGraph::touch(NodeId variable) {
@@ -78,17 +92,31 @@ void EliminationGraph::touch(NodeId variable) {
 }
 
 void EliminationGraph::connect(NodeId one, NodeId other) {
-  if (sums_[one].degree > sums_[other].degree) std::swap(one, other);
+  const auto [fewer, more] = std::minmax({sums_[one].degree, sums_[other].degree});
+  steps_ += static_cast<std::uint64_t>(fewer);
   double shared = 0;
   double shared_weight = 0;
-  for_neighbours(one, [&](NodeId third) {
-    if (!adjacent(third, other)) return;
+  const double weight = weights_[one] * weights_[other];
+  const auto share = [&](NodeId third) {
     shared += 1;
     shared_weight += weights_[third];
     sums_[third].fill -= 1;
-    sums_[third].weighted_fill -= weights_[one] * weights_[other];
+    sums_[third].weighted_fill -= weight;
     touch(third);
-  });
+  };
+  if (fewer >= kFewestToMark && more <= kMostUneven * fewer) {
+    if (std::exchange(marked_, one) != one) {
+      for_neighbours(one, [&](NodeId third) { marks_[third] = one; });
+    }
+    for_neighbours(other, [&](NodeId third) {
+      if (marks_[third] == one) share(third);
+    });
+  } else {
+    if (sums_[one].degree > fewer) std::swap(one, other);
+    for_neighbours(one, [&](NodeId third) {
+      if (adjacent(third, other)) share(third);
+    });
+  }
   for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
     Neighbourhood& sums = sums_[from];
     sums.fill += sums.degree - shared;
@@ -137,7 +165,7 @@ std::span<const NodeId> EliminationGraph::eliminate(NodeId variable) {
     sums.weighted_fill -= weights_[variable] * (sums.weight - (gone.weight - weights_[other]));
     touch(other);
   }
-  steps_ += 4 * touched_.size() + 8;  // The caller's queue.
+  steps_ += 4 * (touched_.size() + clique_.size()) + 8;  // With the caller's queue.
   return touched_;
 }
 

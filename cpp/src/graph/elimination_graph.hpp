@@ -36,15 +36,18 @@ class EliminationGraph {
   std::span<const NodeId> eliminate(NodeId variable);
 
  private:
-  struct Link {
-    NodeId to;
-    std::int32_t next;
+  /// A variable's stretch of `links_`, which may still hold removed neighbours.
+  struct Stretch {
+    std::uint32_t begin = 0;
+    std::uint32_t size = 0;
+    std::uint32_t capacity = 0;
   };
 
   template <class Visit>
   void for_neighbours(NodeId variable, const Visit& visit);
   std::size_t slot(std::uint64_t key) const;
   bool adjacent(NodeId one, NodeId other) const;
+  void link(NodeId from, NodeId to);
   void record_edge(NodeId one, NodeId other);
   void connect(NodeId one, NodeId other);
   void connect_all(std::span<const NodeId> variables);
@@ -56,9 +59,13 @@ class EliminationGraph {
   std::vector<Neighbourhood> sums_;
   std::vector<std::uint8_t> removed_;
   std::vector<std::uint8_t> is_touched_;
-  std::vector<std::int32_t> first_link_;
-  std::vector<Link> links_;
+  std::vector<Stretch> stretches_;
+  std::vector<NodeId> links_;
   std::vector<std::uint64_t> edges_;  // An open-addressing set; 0 is an empty slot.
+  std::size_t edge_count_ = 0;
+  // Every neighbour of `marked_` has it as its mark, which is quicker to test than `edges_`.
+  std::vector<NodeId> marks_;
+  NodeId marked_ = -1;
   std::vector<NodeId> touched_;
   std::vector<NodeId> clique_;
   std::uint64_t steps_ = 0;

@@ -14,8 +14,10 @@ namespace bayesweave {
 namespace {
 
 constexpr double kMostSteps = 3e7;
-// A first order this far above the limit is beyond the reach of restarts.
+// A first order this far above the limit is beyond the reach of restarts. So is any that is above
+// it, and takes so many steps that few restarts would fit.
 constexpr double kHopeless = 0x1p14;
+constexpr double kStepsOfFewRestarts = kMostSteps / 8;
 
 enum class Rule : std::uint8_t { WeightedFill, Fill, RelativeFill, Size };
 
@@ -40,7 +42,8 @@ class Greedy {
   }
 
   /// Eliminates until the cost passes `limit` or, if `free_only`, until an edge would be added.
-  void run(double limit, bool free_only) {
+  /// A run that is long stops at `limit_if_long`.
+  void run(double limit, double limit_if_long, bool free_only) {
     while (!queue_.empty()) {
       const auto [stage, score, variable] = queue_.top();
       if (graph_.removed(variable) || score != score_[variable]) {
@@ -49,7 +52,7 @@ class Greedy {
       }
       if (free_only && graph_.around(variable).fill > 0) break;
       result_.cost += graph_.clique_cost(variable);
-      result_.complete = result_.cost <= limit;
+      result_.complete = result_.cost <= (steps() > kStepsOfFewRestarts ? limit_if_long : limit);
       if (!result_.complete) return;
       queue_.pop();
       result_.order.push_back(variable);
@@ -114,13 +117,14 @@ class Greedy {
 }  // namespace
 
 Ordering find_order(const FactorGraph& graph, const OrderingOptions& options) {
+  if (graph.scopes.items().empty()) return {};
   const double hopeless = std::min(options.cost_limit * kHopeless, 1e300);
   Greedy start(graph);
-  start.run(hopeless, true);
+  start.run(hopeless, hopeless, true);
   if (start.finished()) return start.result();
 
   Greedy trial = start;
-  trial.run(hopeless, false);
+  trial.run(hopeless, std::min(options.cost_limit, hopeless), false);
   Ordering best = trial.result();
   const auto copy_steps = static_cast<double>(graph.scopes.items().size());
   const double trial_steps = trial.steps() - start.steps() + copy_steps;
@@ -137,7 +141,7 @@ Ordering find_order(const FactorGraph& graph, const OrderingOptions& options) {
     const int cycle = round / 4;
     trial.perturb(static_cast<Rule>(round % 4), cycle == 0 ? 0 : std::ldexp(0.1, cycle % 5),
                   random);
-    trial.run(best.cost, false);
+    trial.run(best.cost, best.cost, false);
     spent += trial.steps() - start.steps() + copy_steps;
     if (trial.result().complete && trial.result().cost < best.cost) best = trial.result();
   }
