@@ -179,3 +179,38 @@ def test_an_interrupt_stops_a_query_and_leaves_the_engine_usable(engine):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert solver.query("B")["B"].prob(7) == pytest.approx(1 / 1500)
+
+
+def test_subtrees_run_side_by_side_to_the_same_bits(engine):
+    rng, net, states = np.random.default_rng(0), bw.Network(), range(151)
+    tables = {"x1": rng.dirichlet(np.ones(151))}
+    net.add("x1", bw.Categorical(states, tables["x1"]))
+    for at in range(2, 64):
+        tables[f"x{at}"] = table = rng.dirichlet(np.full(151, 0.1), 151)
+        net.add(f"x{at}", bw.Categorical(states, table, given=[net[f"x{at // 2}"]]))
+    solver, answers = engine(net), []
+    # The product of the two likelihoods underflows within a subtree.
+    for weight in 1, 1e-200:
+        evidence = {name: bw.Likelihood(dict.fromkeys(states, weight)) for name in ("x62", "x63")}
+        for threads in 1, 2, 5:
+            bw.set_threads(threads)
+            post = solver.query(None, evidence)
+            answers.append([post[name].probs for name in post])
+            assert post.log_evidence == pytest.approx(2 * np.log(weight), abs=1e-9)
+        assert np.array_equal(answers[-3], answers[-2]) and np.array_equal(*answers[-2:])
+    expected = [tables["x1"]]
+    for at in range(2, 64):
+        expected.append(expected[at // 2 - 1] @ tables[f"x{at}"])
+    assert np.allclose(answers, expected, rtol=1e-9, atol=0)
+
+
+def test_a_variable_with_thousands_of_states(engine):
+    rng, net = np.random.default_rng(0), bw.Network()
+    prior, table = rng.dirichlet(np.ones(5003)), rng.dirichlet(np.ones(3), 5003)
+    cause = net.add("cause", bw.Categorical(range(5003), prior))
+    for name in "seen", "asked":
+        net.add(name, bw.Categorical(range(3), table, given=[cause]))
+    expected = prior * table[:, 1] / (prior @ table[:, 1])
+    post, rows = engine(net).query(None, {"seen": 1}), engine(net).query_batch({"seen": [1, None]})
+    assert np.allclose([post["cause"].probs, rows["cause"][0]], expected, rtol=1e-12, atol=0)
+    assert np.allclose([post["asked"].probs, rows["asked"][0]], expected @ table)

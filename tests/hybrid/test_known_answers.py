@@ -261,3 +261,25 @@ def test_a_sum_of_many_vectors_with_a_switch():
     y = bw.JunctionTree(net, memory_limit=10**6).query(["y"])["y"]
     assert y.mean() == close([count + 0.75, 0.75])
     assert y.cov() == close(count * (0.75 * np.eye(2) + 0.25 * turn @ turn.T) + 0.75 * 0.25)
+
+
+@pytest.mark.parametrize("rank", [150, 140])
+def test_a_long_vector_with_a_long_parent(rank):
+    rng, net = np.random.default_rng(0), bw.Network()
+    root, slopes = rng.normal(size=(150, rank)), rng.normal(size=(150, 70))
+    x = net.add("x", bw.MultivariateNormal(np.ones(70), cov=np.eye(70)))
+    net.add("y", bw.MultivariateNormal(slopes @ x, cov=root @ root.T))
+    mean, cov = slopes.sum(axis=1), root @ root.T + slopes @ slopes.T
+    seen, values = [3, 77, 149], np.full(150, np.nan)
+    values[seen] = mean[seen] + [4, -9, 2]
+    gain = np.linalg.solve(cov[np.ix_(seen, seen)], cov[seen]).T
+    mean, cov = mean + gain @ [4, -9, 2], cov - gain @ cov[seen]
+    post = net.query(None, {"y": values})["y"]
+    assert np.allclose(post.mean(), mean, atol=1e-6) and np.allclose(post.cov(), cov, atol=1e-6)
+
+    weighted = bw.LikelihoodWeighting(net, 20_000, seed=0).sample({"y": values})
+    for draws in net.sample(20_000, {"y": values}, seed=0), weighted:
+        weights = np.exp(draws.log_weights - draws.log_weights.max())
+        error = 6 * np.sqrt(2 / draws.ess) * cov.max()
+        assert np.allclose(np.cov(draws["y"].T, aweights=weights), cov, rtol=0, atol=error)
+        assert np.allclose(np.average(draws["y"], 0, weights), mean, atol=error / cov.max() ** 0.5)

@@ -1,6 +1,8 @@
 // The most probable assignment and exact draws: both choose states from the roots to the leaves.
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 #include <vector>
 
 #include "base/parallel.hpp"
@@ -16,14 +18,14 @@ namespace {
 constexpr std::size_t kDrawsInBlock = 256;
 
 /// The distribute pass in which a belief is a column of assignments. A step has one frontal
-/// variable or none. It takes the best state if there is no stream to draw from.
+/// variable or none. With no stream to draw from, it takes the best state of one assignment.
 template <class Number>
 class Chooser {
  public:
   /// `columns` is indexed by node.
   Chooser(const TablePass<Number>& pass, std::span<StateCode* const> columns, std::size_t count,
           kernels::Stream* stream)
-      : pass_(pass), columns_(columns), rows_(count), uniforms_(count), stream_(stream) {}
+      : pass_(pass), columns_(columns), rows_(count), numbers_(count), stream_(stream) {}
 
   void extend(CliqueId step) {
     const TablePlan& plan = pass_.plan();
@@ -35,13 +37,10 @@ class Chooser {
       const auto scope = plan.scope(operand);
       if (scope.front() == node) multiply(pass_.values(operand), scope);
     }
-    if (stream_ != nullptr) {
-      kernels::active<kernels::Random>().uniform(*stream_, uniforms_.size(), uniforms_.data());
-    }
-    for (std::size_t at = 0; at < rows_.size(); ++at) {
-      const auto weights = std::span(weights_).subspan(at * states(node), states(node));
-      columns_[node][at] = stream_ != nullptr ? draw(weights, uniforms_[at]) : best(weights);
-    }
+    if (stream_ != nullptr) return draw(columns_[node]);
+    const auto below = [](const Number& a, const Number& b) { return b > a; };
+    *columns_[node] =
+        static_cast<StateCode>(std::ranges::max_element(weights_, below) - weights_.begin());
   }
 
   /// The children read the states that they need from the columns.
@@ -54,38 +53,44 @@ class Chooser {
 
   /// Multiplies in a table whose first axis is the frontal variable.
   void multiply(std::span<const Number> table, std::span<const NodeId> scope) {
-    std::ranges::fill(rows_, 0);
-    for (const NodeId node : scope.subspan(1)) {
-      const std::size_t size = states(node);
-      for (std::size_t at = 0; at < rows_.size(); ++at)
-        rows_[at] = (rows_[at] * size) + columns_[node][at];
+    const std::size_t count = rows_.size();
+    std::size_t* const rows = rows_.data();
+    std::fill_n(rows, count, 0);
+    std::size_t stride = 1;
+    for (const NodeId node : std::views::reverse(scope.subspan(1))) {
+      const StateCode* codes = columns_[node];
+      for (std::size_t at = 0; at < count; ++at) rows[at] += stride * codes[at];
+      stride *= states(node);
     }
-    const std::size_t stride = table.size() / states(scope.front());
-    Number* weight = weights_.data();
-    for (const std::size_t row : rows_) {
-      for (std::size_t at = row; at < table.size(); at += stride, ++weight)
-        *weight = *weight * table[at];
+    Number* weights = weights_.data();
+    for (std::size_t first = 0; first < table.size(); first += stride, weights += count) {
+      for (std::size_t at = 0; at < count; ++at)
+        weights[at] = weights[at] * table[first + rows[at]];
     }
-  }
-
-  static StateCode best(std::span<const Number> weights) {
-    const auto below = [](const Number& a, const Number& b) { return b > a; };
-    return static_cast<StateCode>(std::ranges::max_element(weights, below) - weights.begin());
   }
 
   /// Counts the running sums that fall short of a share of the total, so a zero is never drawn.
-  static StateCode draw(std::span<Number> weights, double uniform) {
-    for (std::size_t at = 1; at < weights.size(); ++at) weights[at] = weights[at] + weights[at - 1];
-    const Number threshold = weights.back() * to_number<Number>(uniform);
-    const auto falls_short = [&](const Number& sum) { return threshold > sum; };
-    return static_cast<StateCode>(std::ranges::count_if(weights, falls_short));
+  void draw(StateCode* codes) {
+    const std::size_t count = rows_.size();
+    Number* const totals = &weights_[weights_.size() - count];
+    for (Number* sums = weights_.data(); sums != totals; sums += count) {
+      for (std::size_t at = 0; at < count; ++at) sums[count + at] = sums[count + at] + sums[at];
+    }
+    double* const numbers = numbers_.data();
+    kernels::active<kernels::Random>().uniform(*stream_, count, numbers);
+    for (std::size_t at = 0; at < count; ++at)
+      totals[at] = totals[at] * to_number<Number>(std::exchange(numbers[at], 0));
+    for (const Number* sums = weights_.data(); sums != totals; sums += count) {
+      for (std::size_t at = 0; at < count; ++at) numbers[at] += totals[at] > sums[at] ? 1.0 : 0.0;
+    }
+    for (std::size_t at = 0; at < count; ++at) codes[at] = static_cast<StateCode>(numbers[at]);
   }
 
   const TablePass<Number>& pass_;
   std::span<StateCode* const> columns_;
   std::vector<std::size_t> rows_;
-  std::vector<double> uniforms_;
-  std::vector<Number> weights_;
+  std::vector<double> numbers_;  // The uniform draws, and then the counts.
+  std::vector<Number> weights_;  // States by assignments.
   kernels::Stream* stream_;
 };
 

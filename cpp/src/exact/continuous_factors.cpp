@@ -38,6 +38,7 @@ void ContinuousFactors::number_variables(const ContinuousRequest& request,
   for (const NodeId node : request.targets) used[node] = 1;
   for (const NodeId node : nodes.members()) {
     used[node] = 1;
+    if (std::ssize(nodes.members()) == count) continue;
     for (const NodeId parent : nodes[node].parents) used[parent] = 1;
   }
   std::vector<VariableShape> shapes(count);
@@ -92,10 +93,6 @@ kernels::Range ContinuousFactors::add_axes(std::span<const NodeId> switches) {
   return {begin, axes.size()};
 }
 
-void ContinuousFactors::include(NodeId node) {
-  if (variable_of[node] != kNone) scope_.push_back(variable_of[node]);
-}
-
 void ContinuousFactors::add_factor(NodeId id, const Finding* finding, Goal goal) {
   const Node& node = nodes[id];
   const LinearGaussian& own = node.gaussian;
@@ -121,8 +118,8 @@ void ContinuousFactors::add_factor(NodeId id, const Finding* finding, Goal goal)
   terms.resize(terms.size() + factor.inputs + factor.rows);
   auto* term = &terms[factor.terms];
   for (const Input input : own.inputs) term++->scalar = first_scalar[input.node] + input.component;
-  for (int at = 0; term != terms.data() + terms.size(); ++at) {
-    term++->scalar = first_scalar[id] + at % factor.rows;
+  while (term != terms.data() + terms.size()) {
+    for (int at = 0; at < factor.rows; ++at) term++->scalar = first_scalar[id] + at;
   }
 
   if (measure_scales(factor, node.configurations)) {
@@ -134,10 +131,15 @@ void ContinuousFactors::add_factor(NodeId id, const Finding* finding, Goal goal)
     }
   }
   factors.push_back(factor);
-  scope_.clear();
-  include(id);
-  for (const NodeId parent : node.parents) include(parent);
-  graph.scopes.push_back(scope_);
+  scope_.resize(node.parents.size() + 1);
+  NodeId* end = scope_.data();
+  const auto add = [&](NodeId member) {
+    *end = variable_of[member];
+    end += *end != kNone;
+  };
+  add(id);
+  std::ranges::for_each(node.parents, add);
+  graph.scopes.push_back({scope_.data(), end});
 }
 
 /// Returns whether the factor is tight.
@@ -180,7 +182,9 @@ void ContinuousFactors::add_joint_scope(std::span<const NodeId> targets) {
   }
   const auto part = connected_components(continuous, static_cast<NodeId>(node_of.size()));
   scope_.clear();
-  for (const NodeId node : targets) include(node);
+  for (const NodeId node : targets) {
+    if (variable_of[node] != kNone) scope_.push_back(variable_of[node]);
+  }
   std::vector<std::uint8_t> asked(node_of.size());
   for (const NodeId variable : scope_) asked[part[variable]] = 1;
   for (NodeId factor = 0; factor < continuous.size(); ++factor) {

@@ -59,7 +59,6 @@ struct ContinuousFactors {
   void add_factor(NodeId id, const Finding* finding, Goal goal);
   bool measure_scales(const kernels::GaussianFactor& factor, std::size_t configurations);
   void add_joint_scope(std::span<const NodeId> targets);
-  void include(NodeId node);
 
   std::vector<NodeId> scope_;
 };

@@ -6,13 +6,15 @@
 
 #include "base/parallel.hpp"
 #include "bayesweave/base/errors.hpp"
-#include "kernels/elementwise.hpp"
+#include "kernels/columns.hpp"
 
 namespace bayesweave {
 namespace {
 
 /// A difference this far below its terms is rounding error.
 constexpr double kCancelled = 1e-12;
+/// Columns of the regressions that are found together, and stay in cache meanwhile.
+constexpr std::size_t kRegressionPanel = 64;
 
 /// In a singular covariance the observed components should lead, as the first of them carry the
 /// density. That order is not always stable, so it is used only if it gives the covariance back.
@@ -37,29 +39,54 @@ std::optional<Spread> led_by(const Spread& spread, std::span<const int> seen) {
   }
 }
 
+/// Zeroes the coefficients of a row that are rounding error.
+void drop_cancelled(const Spread& spread, std::span<double* const> rows, std::size_t step,
+                    std::size_t columns) {
+  std::vector<double> sizes(columns);
+  for (std::size_t earlier = 0; earlier < step; ++earlier) {
+    const double mixing = spread.mixing[step * rows.size() + earlier];
+    if (mixing == 0) continue;
+    for (std::size_t at = 0; at < columns; ++at) sizes[at] += std::abs(mixing * rows[earlier][at]);
+  }
+  for (std::size_t at = 0; at < columns; ++at) {
+    if (std::abs(rows[step][at]) <= kCancelled * sizes[at]) rows[step][at] = 0;
+  }
+  if (step % 64 == 63) check_interrupt();
+}
+
 /// Each earlier noise is its component less that component's regression. `rows` holds the node's
 /// own coefficients and then zeros; it gets those of the components in the order of the noises.
 void regress(const Spread& spread, std::size_t given, double* rows, double* intercepts) {
-  const auto add_scaled = kernels::active<kernels::Elementwise>().add_scaled;
+  const auto add_products = kernels::active<kernels::Columns>().add_products;
   const std::size_t width = spread.order.size();
-  const auto row_of = [&](std::size_t step) { return rows + spread.order[step] * (given + width); };
-  std::vector<double> sizes;
+  std::vector<double*> row_of(width);
   for (std::size_t step = 0; step < width; ++step) {
-    double* row = row_of(step);
-    sizes.assign(spread.variances[step] == 0 ? given + step : 0, 0);
-    for (std::size_t earlier = 0; earlier < step; ++earlier) {
-      const double mixing = spread.mixing[step * width + earlier];
-      if (mixing == 0) continue;
-      const double* source = row_of(earlier);
-      add_scaled(-mixing, source, given + earlier, row);
-      row[given + earlier] += mixing;
-      intercepts[spread.order[step]] -= mixing * intercepts[spread.order[earlier]];
-      for (std::size_t at = 0; at < sizes.size(); ++at) sizes[at] += std::abs(mixing * source[at]);
+    row_of[step] = rows + spread.order[step] * (given + width);
+    const double* mixing = &spread.mixing[step * width];
+    std::copy_n(mixing, step, row_of[step] + given);
+    double intercept = intercepts[spread.order[step]];
+    for (std::size_t earlier = 0; earlier < step; ++earlier)
+      intercept -= mixing[earlier] * intercepts[spread.order[earlier]];
+    intercepts[spread.order[step]] = intercept;
+  }
+  for (std::size_t first = 0; first < given + width; first += kRegressionPanel) {
+    if (first > 0) check_interrupt();
+    const auto subtract = [&](std::size_t step, std::size_t count, std::size_t from) {
+      add_products({count, step - from, &spread.mixing[step * width + from], width, &row_of[from],
+                    &row_of[step], -1},
+                   first, std::min(first + kRegressionPanel, given + width));
+    };
+    // The rows before this one are zero in the panel.
+    const std::size_t top = first < given ? 0 : first - given;
+    for (std::size_t step = top + 1; step < width; step += kernels::kProductRows) {
+      const std::size_t count = std::min(kernels::kProductRows, width - step);
+      subtract(step, count, top);
+      for (std::size_t later = step + 1; later < step + count; ++later) subtract(later, 1, step);
     }
-    for (std::size_t at = 0; at < sizes.size(); ++at) {
-      if (std::abs(row[at]) <= kCancelled * sizes[at]) row[at] = 0;
-    }
-    if (step % 64 == 63) check_interrupt();
+  }
+  // No other row depends on one without noise.
+  for (std::size_t step = 0; step < width; ++step) {
+    if (spread.variances[step] == 0) drop_cancelled(spread, row_of, step, given + step);
   }
 }
 

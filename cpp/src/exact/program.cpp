@@ -58,6 +58,7 @@ ExactModel::ExactModel(Network snapshot, const ExactOptions& options, bool expan
     throw ModelError(concat("memory_limit must be a positive number of bytes, not ", memory_limit));
   }
   if (!options.order.empty()) order = network.ids(options.order);
+  states.reserve(nodes.size());
   for (NodeId node = 0; node < nodes.size(); ++node) {
     states.push_back(nodes[node].variable->state_count());
   }
@@ -190,6 +191,7 @@ void ExactProgram::add_continuous(const ExactModel& model, const Question& quest
                                   std::span<const NodeId> nodes, const Budget& budget,
                                   TableProduct& product) {
   std::vector<NodeId> members;
+  members.reserve(nodes.size());
   std::ranges::copy_if(nodes, std::back_inserter(members),
                        [&](NodeId node) { return model.states[node] == 0; });
   const bool asked = any_continuous(model, question.targets);
@@ -199,6 +201,7 @@ void ExactProgram::add_continuous(const ExactModel& model, const Question& quest
   if (question.goal == Goal::Draws || (asked && question.goal == Goal::Maximum)) {
     targets = members;
   } else if (asked) {
+    targets.reserve(question.targets.size());
     const NodeMask observed = fully_observed(model, question.findings);
     std::ranges::copy_if(question.targets, std::back_inserter(targets), [&](NodeId node) {
       return question.goal == Goal::Joint ||

@@ -40,18 +40,26 @@ struct Pieces {
     std::vector<NodeId> list(question.targets.begin(), question.targets.end());
     for (const Finding& finding : question.findings) list.push_back(finding.node);
     const NodeMask matters = model.dag.ancestors(list);
+    NodeMask varies(observed.size());
     Lists scopes;
-    const auto include = [&](NodeId node) {
-      if (observed[node] == 0 && model.states[node] != 1) list.push_back(node);
-    };
+    list.resize(observed.size() + 1);
+    nodes.reserve(observed.size());
+    for (NodeId node = 0; node < model.dag.size(); ++node) {
+      varies[node] = observed[node] == 0 && model.states[node] != 1;
+    }
     for (NodeId node = 0; node < model.dag.size(); ++node) {
       if (matters[node] == 0) continue;
-      list.clear();
+      NodeId* end = list.data();
+      const auto include = [&](NodeId member) {
+        *end = member;
+        end += varies[member];
+      };
       include(node);
       std::ranges::for_each(model.dag.parents(node), include);
-      scopes.push_back(list);
+      scopes.push_back({list.data(), end});
       nodes.push_back(node);
     }
+    of_conditional.reserve(nodes.size());
     of_variable = connected_components(scopes, model.dag.size());
     for (NodeId at = 0; at < scopes.size(); ++at) {
       of_conditional.push_back(scopes[at].empty() ? kNoVariable : of_variable[scopes[at].front()]);
@@ -141,6 +149,7 @@ QueryPlan plan_targets(const ExactModel& model, const Question& question, const 
 
   QueryPlan plan;
   std::vector<NodeId> nodes;
+  nodes.reserve(pieces.nodes.size());
   NodeMask has_switch(model.states.size());
   for (std::size_t at = 0; at < pieces.nodes.size(); ++at) {
     const NodeId node = pieces.nodes[at];
@@ -228,6 +237,7 @@ void QueryPlan::aim(const ExactModel& model, std::span<const NodeId> targets) {
   std::vector<std::int32_t> factors;
   if (main->joint_factor != ExactProgram::kNone) factors.push_back(main->joint_factor);
   bool any_continuous = false;
+  positions.reserve(targets.size());
   for (const NodeId target : targets) {
     positions.push_back(layout->position(target));
     any_continuous = any_continuous || model.states[target] == 0;

@@ -2,16 +2,23 @@
 
 #include <cfenv>
 #include <cstring>
+#include <ranges>
 #include <utility>
 
 #include "base/parallel.hpp"
+#include "bayesweave/base/runtime.hpp"
 #include "bayesweave/graph/passes.hpp"
+#include "exact/table_shares.hpp"
 
 namespace bayesweave {
 namespace {
 
 constexpr CliqueId kStepsBetweenInterrupts = 256;
 constexpr std::size_t kStretch = 65536;
+
+/// A batch gives each thread a pass of its own, which runs many times.
+template <class Number>
+constexpr bool kRunsOnce = !std::is_same_v<Number, Cases>;
 
 /// Runs `work`, and returns whether every result was within the range of its numbers.
 template <class Number, class Work>
@@ -48,24 +55,55 @@ TablePass<Number>::TablePass(const TablePlan& plan, Scratch& scratch)
           scratch.take<Number>(plan.arena_size() + plan.belief_size() + plan.totals() + 8).data()),
       beliefs_(values_ + ((plan.arena_size() + 7) / 8 * 8)),
       totals_(beliefs_ + plan.belief_size()) {
-  const auto& constants = plan.product().constants;
-  for (std::int32_t factor = 0; std::cmp_less(factor, constants.size()); ++factor) {
-    if (const double* table = constants[factor]) {
-      load(factor, [table](std::size_t at) { return to_number<Number>(table[at]); });
-    }
+  if constexpr (kRunsOnce<Number>) {
+    shares_ = share_steps(plan, thread_count());
+  } else {
+    for (CliqueId step = 0; step < plan.tree().size(); ++step) load_constants(step);
+  }
+}
+
+template <class Number>
+void TablePass<Number>::load_constants(CliqueId id) {
+  for (const std::int32_t factor : plan_.tree().factors[id]) {
+    const double* table = plan_.product().constants[factor];
+    if (table == nullptr) continue;
+    const std::uint32_t* sources = plan_.sources(factor).data();
+    const auto target = values(factor);
+    in_stretches(target.size(), [=](std::size_t first, std::size_t count) {
+      for (std::size_t at = first; at < first + count; ++at)
+        target[at] = to_number<Number>(table[sources[at]]);
+    });
   }
 }
 
 template <class Number>
 bool TablePass<Number>::collect() {
-  return stays_in_range<Number>([&] { bayesweave::collect(plan_.tree(), *this); });
+  const auto run_share = [&](std::size_t share) {
+    for (const CliqueId step : shares_[static_cast<std::int32_t>(share)]) eliminate(step);
+  };
+  return stays_in_range<Number>([&] {
+    if (shares_.size() == 0) return bayesweave::collect(plan_.tree(), *this);
+    kernels::run_pieces(shares_.size() - 1, run_share);
+    run_share(shares_.size() - 1);
+  });
 }
 
 template <class Number>
 bool TablePass<Number>::distribute(std::span<const std::uint8_t> wanted) {
   wanted_ = wanted;
   const auto steps = wanted.subspan(plan_.message(0));
-  return stays_in_range<Number>([&] { bayesweave::distribute(plan_.tree(), *this, steps); });
+  const auto run_share = [&](std::size_t share) {
+    for (const CliqueId step : std::views::reverse(shares_[static_cast<std::int32_t>(share)])) {
+      if (steps[step] == 0) continue;
+      extend(step);
+      project(step);
+    }
+  };
+  return stays_in_range<Number>([&] {
+    if (shares_.size() == 0) return bayesweave::distribute(plan_.tree(), *this, steps);
+    run_share(shares_.size() - 1);
+    kernels::run_pieces(shares_.size() - 1, run_share);
+  });
 }
 
 template <class Number>
@@ -83,14 +121,17 @@ void TablePass<Number>::eliminate(CliqueId id) {
   if ((id + 1) % kStepsBetweenInterrupts == 0) check_interrupt();
   const TablePlan::Step& step = plan_.step(id);
   const auto message = values(plan_.message(id));
-  clear(message);
   if (step.entries.count > 0) {
+    clear(message);
     loops_.collect(step.entries, values_);
   } else {
+    if constexpr (kRunsOnce<Number>) load_constants(id);
     kernels::Sweep<Number> sweep;
     add_inputs(id, sweep);
     sweep.views[sweep.inputs] = {message.data(), &step.tiling.patterns.back()};
     sweep.outputs = 1;
+    sweep.overwrites = plan_.tree().frontals[id].empty();
+    if (!sweep.overwrites) clear(message);
     kernels::run_sweep(step.maximize ? loops_.max_product : loops_.sum_product, sweep);
   }
   if (step.total >= 0) loops_.normalize(message.size(), message.data(), totals_ + step.total);

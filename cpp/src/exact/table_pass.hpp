@@ -14,7 +14,7 @@ namespace bayesweave {
 template <class Number>
 class TablePass {
  public:
-  /// Loads the constant factors. The caller then fills in the `values` of the others.
+  /// The caller fills in the `values` of the factors that are not constant.
   TablePass(const TablePlan& plan, Scratch& scratch);
 
   const TablePlan& plan() const { return plan_; }
@@ -45,6 +45,7 @@ class TablePass {
   static std::span<Number> part(Number* arena, TablePlan::Slot slot) {
     return {arena + slot.offset, slot.size};
   }
+  void load_constants(CliqueId id);
   void add_inputs(CliqueId id, kernels::Sweep<Number>& sweep) const;
 
   const TablePlan& plan_;
@@ -53,6 +54,7 @@ class TablePass {
   Number* beliefs_;
   Number* totals_;
   std::span<const std::uint8_t> wanted_;
+  Lists shares_;
 };
 
 }  // namespace bayesweave

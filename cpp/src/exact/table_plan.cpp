@@ -179,14 +179,15 @@ double TablePlan::clique_size(CliqueId step) const {
          table_size(product_.graph, tree_.separators[step]);
 }
 
+double TablePlan::operations(CliqueId step) const {
+  const kernels::Entries& entries = steps_[step].entries;
+  if (entries.count > 0) return static_cast<double>(entries.count) * (entries.operands + 2);
+  return kTiledOperations * clique_size(step) * static_cast<double>(operands(step).size() + 1);
+}
+
 void TablePlan::count_operations() {
   operations_ = 0;
-  for (CliqueId step = 0; step < tree_.size(); ++step) {
-    const kernels::Entries& entries = steps_[step].entries;
-    operations_ += entries.count > 0 ? static_cast<double>(entries.count) * (entries.operands + 2)
-                                     : kTiledOperations * clique_size(step) *
-                                           static_cast<double>(operands(step).size() + 1);
-  }
+  for (CliqueId step = 0; step < tree_.size(); ++step) operations_ += operations(step);
 }
 
 double TablePlan::operations_without(std::span<const std::uint8_t> sliced) const {

@@ -87,9 +87,11 @@ class TablePlan {
   double plan_bytes() const { return plan_bytes_; }
   /// Of collect and distribute together, in units of about a nanosecond.
   double operations() const { return operations_; }
+  double operations(CliqueId step) const;
   /// The same for a plan in this order that has the marked variables sliced out and keeps its
   /// zeros.
   double operations_without(std::span<const std::uint8_t> sliced) const;
+  double clique_size(CliqueId step) const;
   double largest_clique() const;
 
  private:
@@ -102,7 +104,6 @@ class TablePlan {
   };
 
   void describe(CliqueId step, Nest& nest) const;
-  double clique_size(CliqueId step) const;
   void place_slots();
   void choose_scaling();
   void list_sources();

@@ -9,6 +9,8 @@
 #include "base/parallel.hpp"
 #include "exact/table_pass.hpp"
 #include "exact/table_plan.hpp"
+#include "kernels/columns.hpp"
+#include "kernels/elementwise.hpp"
 
 namespace bayesweave {
 namespace {
@@ -37,12 +39,18 @@ class TablePlan::Sparsifier {
     smallest_.assign(dense_.size(), 1);
     bool any_zero = false;
     for (std::int32_t factor = 0; std::cmp_less(factor, constants.size()); ++factor) {
-      for (std::size_t at = 0; constants[factor] != nullptr && at < dense_[factor].size; ++at) {
-        const double value = constants[factor][plan_.sources_[factor][at]];
-        live_[dense_[factor].offset + at] = value > 0;
-        any_zero |= value == 0;
-        if (value > 0) smallest_[factor] = std::min(smallest_[factor], value);
+      const double* table = constants[factor];
+      if (table == nullptr) continue;
+      const auto sources = plan_.sources_[factor];
+      smallest_[factor] =
+          std::min(1.0, kernels::active<kernels::Columns>().least_positive(table, sources.size()));
+      if (kernels::active<kernels::Elementwise>().find_outside(
+              table, sources.size(), smallest_[factor], -kImpossible) == sources.size()) {
+        continue;
       }
+      any_zero = true;
+      std::ranges::transform(sources, &live_[dense_[factor].offset],
+                             [table](std::uint32_t at) { return table[at] > 0; });
     }
     if (!any_zero) return;
     Scratch scratch;

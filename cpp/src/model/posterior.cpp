@@ -6,6 +6,13 @@
 namespace bayesweave {
 namespace {
 
+bool is_in_place(std::span<const NodeId> targets, NodeId node) {
+  return node < std::ssize(targets) && targets[node] == node;
+}
+
+}  // namespace
+namespace {
+
 const Variable& of_kind(const Layout& layout, std::string_view name, bool discrete) {
   const Variable& variable = layout.network().variable(layout.network().id(name));
   if (variable.is_discrete() == discrete) return variable;
@@ -18,11 +25,12 @@ const Variable& of_kind(const Layout& layout, std::string_view name, bool discre
 
 Layout::Layout(Network network, std::vector<NodeId> targets)
     : network_(std::move(network)), targets_(std::move(targets)), offsets_{0} {
-  positions_.reserve(targets_.size());
+  offsets_.reserve(targets_.size() + 1);
   for (const NodeId target : targets_) {
     const Variable& variable = network_.variable(target);
     const std::size_t width = variable.width();
-    positions_.emplace(target, offsets_.size() - 1);
+    // Most queries are for every node in order, and those need no map.
+    if (!is_in_place(targets_, target)) positions_.emplace(target, offsets_.size() - 1);
     offsets_.push_back(offsets_.back() +
                        (variable.is_discrete() ? variable.states.size() : width * (width + 1)));
   }
@@ -30,10 +38,11 @@ Layout::Layout(Network network, std::vector<NodeId> targets)
 
 bool Layout::contains(std::string_view name) const {
   const auto node = network_.find(name);
-  return node && positions_.contains(*node);
+  return node && (is_in_place(targets_, *node) || positions_.contains(*node));
 }
 
 std::size_t Layout::position(NodeId node) const {
+  if (is_in_place(targets_, node)) return node;
   if (const auto found = positions_.find(node); found != positions_.end()) return found->second;
   std::vector<Label> names;
   names.reserve(targets_.size());
