@@ -1,6 +1,8 @@
 #include "sample/gaussian_noise.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "distribution/parameters.hpp"
 
@@ -49,27 +51,35 @@ GaussianNoise::GaussianNoise(std::vector<std::shared_ptr<const Spread>> spreads,
     for (int row = 0; row < width; ++row) rows[at * width + spreads[at]->order[row]] = row;
   }
 
-  std::vector<int> order = first;
+  std::vector<double> scales(count * width, 1);
+  const auto observed = static_cast<int>(first.size());
+  std::vector<int> noises(first.size());
+  std::iota(noises.begin(), noises.end(), 0);
+  components_ = first;
+  std::vector<int> hidden;
   for (int part = 0; part < width; ++part) {
-    if (seen.empty() || std::isnan(seen[part])) order.push_back(part);
-  }
-  for (int noise = 0; noise < width; ++noise) {
-    const bool is_observed = noise < std::ssize(first);
-    const auto sd = [&](std::size_t at) { return std::sqrt(spreads[at]->variances[noise]); };
-    Loadings loadings;
-    for (int part = 0; part < width; ++part) {
-      if (is_observed && part == first[noise]) continue;
-      Coefficient loading(count, [&](std::size_t at) {
-        return spreads[at]->mixing[rows[at * width + part] * width + noise] *
-               (is_observed ? 1 : sd(at));
-      });
-      if (!loading.is_zero()) loadings.emplace_back(part, std::move(loading));
+    if (!seen.empty() && !std::isnan(seen[part])) continue;
+    const int noise = observed + static_cast<int>(hidden.size());
+    hidden.push_back(part);
+    bool has_spread = false;
+    for (std::size_t at = 0; at < count; ++at) {
+      scales[at * width + noise] = std::sqrt(spreads[at]->variances[noise]);
+      has_spread = has_spread || spreads[at]->variances[noise] > 0;
     }
-    if (!is_observed && loadings.empty()) continue;
-    loadings_.push_back(std::move(loadings));
-    components_.push_back(order[noise]);
-    if (!is_observed) continue;
+    if (!has_spread) continue;
+    noises.push_back(noise);
+    components_.push_back(part);
+  }
+  const LinearSums::Weight loading = [&](std::size_t at, int part, int input) {
+    return spreads[at]->mixing[rows[at * width + part] * width + noises[input]] *
+           scales[at * width + noises[input]];
+  };
+  // Neighbours in the triangle have much the same inputs.
+  std::ranges::sort(hidden, {}, [&](int part) { return rows[part]; });
+  hidden_.emplace(count, hidden, static_cast<int>(noises.size()), loading);
 
+  for (int noise = 0; noise < observed; ++noise) {
+    const auto sd = [&](std::size_t at) { return std::sqrt(spreads[at]->variances[noise]); };
     bool may_be_exact = false;
     for (std::size_t at = 0; at < count; ++at) {
       if (sd(at) == 0 && mean_varies[at]) refuse_exact_observation();
@@ -81,7 +91,8 @@ GaussianNoise::GaussianNoise(std::vector<std::shared_ptr<const Spread>> spreads,
          {count, [&](std::size_t at) { return sd(at) > 0 ? 1 / sd(at) : 0; }},
          {count,
           [&](std::size_t at) { return sd(at) > 0 ? -std::log(sd(at)) - kLogRootTwoPi : 0; }},
-         may_be_exact});
+         may_be_exact,
+         {count, std::span(first).subspan(noise, 1), noise, loading}});
   }
 }
 
@@ -107,22 +118,24 @@ void GaussianNoise::observe(const Observed& observed, Block& block, NodeId node,
 
 void GaussianNoise::apply(Block& block, NodeId node, const std::uint32_t* rows,
                           const double* held) const {
-  double* const noise = block.scratch(1);
+  // Only the first column of the block's scratch is free.
+  Buffer<double> more;
+  if (components_.size() > 1) more = Buffer<double>(components_.size() * block.stride());
+  double* const noises = components_.size() > 1 ? more.data() : block.scratch(1);
+  const auto noise = [&](std::size_t at) { return noises + at * block.stride(); };
   const auto own = [&](std::size_t at) { return held + components_[at] * block.stride(); };
-  for (std::size_t at = 0; at < loadings_.size(); ++at) {
+  for (std::size_t at = 0; at < components_.size(); ++at) {
     if (at < observed_.size()) {
+      observed_[at].earlier.add(block, node, rows, noise);
       observe(observed_[at], block, node, rows, mode_ == StepMode::Weigh ? own(at) : nullptr,
-              noise);
+              noise(at));
     } else if (mode_ == StepMode::Quantile) {
-      std::copy_n(own(at), block.size, noise);
+      std::copy_n(own(at), block.size, noise(at));
     } else {
-      kernels::active<kernels::Random>().normal(block.stream, block.size, noise);
-    }
-    for (const auto& [part, loading] : loadings_[at]) {
-      kernels::active<kernels::Columns>().add_product(loading.at(rows), noise, block.size,
-                                                      block.values(node, part));
+      kernels::active<kernels::Random>().normal(block.stream, block.size, noise(at));
     }
   }
+  hidden_->add(block, node, rows, noise);
 }
 
 }  // namespace bayesweave

@@ -1,35 +1,17 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "bayesweave/distribution/spread.hpp"
-#include "kernels/columns.hpp"
+#include "sample/linear_sums.hpp"
 #include "sample/step.hpp"
 
 namespace bayesweave {
 
 inline constexpr double kLogRootTwoPi = 0.9189385332046727;
-
-/// A number for each configuration of a node's discrete parents; only one if they are all equal.
-class Coefficient {
- public:
-  template <class ValueAt>
-  Coefficient(std::size_t configurations, const ValueAt& value_at) : values_(configurations) {
-    for (std::size_t at = 0; at < configurations; ++at) values_[at] = value_at(at);
-    if (std::ranges::count(values_, values_[0]) == std::ssize(values_)) values_ = {values_[0]};
-  }
-
-  bool is_zero() const { return values_.size() == 1 && values_[0] == 0; }
-  kernels::Parameter at(const std::uint32_t* rows) const {
-    return {values_.data(), values_.size() > 1 ? rows : nullptr};
-  }
-
- private:
-  std::vector<double> values_;
-};
 
 /// Weights a lane by an observation that has no noise: it is a point mass or a contradiction.
 /// `mean_varies` says that the mean depends on a hidden continuous value, which sampling cannot
@@ -51,9 +33,6 @@ class GaussianNoise {
   void apply(Block& block, NodeId node, const std::uint32_t* rows, const double* held) const;
 
  private:
-  /// What one independent noise adds to each component.
-  using Loadings = std::vector<std::pair<int, Coefficient>>;
-
   struct Observed {
     int component;
     double value;
@@ -61,6 +40,8 @@ class GaussianNoise {
     Coefficient inverse_sd;
     Coefficient log_constant;
     bool may_be_exact;
+    /// What the residuals before it add to its mean.
+    LinearSums earlier;
   };
 
   static void observe(const Observed& observed, Block& block, NodeId node,
@@ -68,10 +49,10 @@ class GaussianNoise {
 
   StepMode mode_;
   std::vector<Observed> observed_;
-  /// For each observed component's residual, then for each standard normal draw.
-  std::vector<Loadings> loadings_;
-  /// The component whose noise each of those is.
+  /// The component of each noise: the observed ones' residuals, then the standard normal draws.
   std::vector<int> components_;
+  /// What the noises add to the hidden components.
+  std::optional<LinearSums> hidden_;
 };
 
 /// The spread of a scalar.

@@ -28,6 +28,16 @@ GaussianNoise noise_of(const StepSource& source) {
   return {std::move(spreads), observed, mean_varies, source.mode};
 }
 
+LinearSums slopes_of(const Node& node) {
+  const LinearGaussian& gaussian = node.gaussian;
+  std::vector<int> parts(node.variable->width());
+  std::iota(parts.begin(), parts.end(), 0);
+  const auto slope = [&](std::size_t at, int part, int input) {
+    return gaussian.coefficients[(at * parts.size() + part) * gaussian.inputs.size() + input];
+  };
+  return {node.configurations, parts, static_cast<int>(gaussian.inputs.size()), std::ref(slope)};
+}
+
 /// A linear Gaussian node, with each lane's numbers looked up by its configuration.
 class GaussianStep : public Step {
  public:
@@ -35,52 +45,40 @@ class GaussianStep : public Step {
       : id_(source.id),
         reads_columns_(source.mode != StepMode::Draw),
         selectors_(source.network, source.node.selectors),
+        inputs_(source.node.gaussian.inputs),
+        slopes_(slopes_of(source.node)),
         noise_(noise_of(source)) {
-    const LinearGaussian& gaussian = source.node.gaussian;
-    const std::size_t count = source.node.configurations;
     const std::size_t width = source.node.variable->width();
-    const std::size_t inputs = gaussian.inputs.size();
     for (std::size_t part = 0; part < width; ++part) {
-      Mean mean{{count, [&](std::size_t at) { return gaussian.intercepts[at * width + part]; }},
-                {}};
-      for (std::size_t input = 0; input < inputs; ++input) {
-        Coefficient slope(count, [&](std::size_t at) {
-          return gaussian.coefficients[(at * width + part) * inputs + input];
-        });
-        if (!slope.is_zero()) mean.slopes.emplace_back(gaussian.inputs[input], std::move(slope));
-      }
-      means_.push_back(std::move(mean));
+      intercepts_.emplace_back(source.node.configurations, [&](std::size_t at) {
+        return source.node.gaussian.intercepts[at * width + part];
+      });
     }
   }
 
   void run(Block& block) const override {
-    const auto& columns = kernels::active<kernels::Columns>();
     const std::uint32_t* rows = block.rows(selectors_);
-    double* const held =
-        reads_columns_ ? block.scratch(means_.size() + 1) + block.stride() : nullptr;
-    for (int part = 0; part < std::ssize(means_); ++part) {
+    const auto width = static_cast<int>(intercepts_.size());
+    double* const held = reads_columns_ ? block.scratch(width + 1) + block.stride() : nullptr;
+    for (int part = 0; part < width; ++part) {
       double* const out = block.values(id_, part);
       if (held != nullptr) std::copy_n(out, block.size, held + part * block.stride());
-      columns.fill(means_[part].intercept.at(rows), block.size, out);
-      for (const auto& [input, slope] : means_[part].slopes) {
-        columns.add_product(slope.at(rows), block.values(input.node, input.component), block.size,
-                            out);
-      }
-      check_finite("the mean", {out, block.size});
+      kernels::active<kernels::Columns>().fill(intercepts_[part].at(rows), block.size, out);
     }
+    slopes_.add(block, id_, rows,
+                [&](int at) { return block.values(inputs_[at].node, inputs_[at].component); });
+    for (int part = 0; part < width && !inputs_.empty(); ++part)
+      check_finite("the mean", {block.values(id_, part), block.size});
     noise_.apply(block, id_, rows, held);
   }
 
  private:
-  struct Mean {
-    Coefficient intercept;
-    std::vector<std::pair<Input, Coefficient>> slopes;
-  };
-
   NodeId id_;
   bool reads_columns_;
   Selectors selectors_;
-  std::vector<Mean> means_;
+  std::vector<Coefficient> intercepts_;
+  std::vector<Input> inputs_;
+  LinearSums slopes_;
   GaussianNoise noise_;
 };
 
