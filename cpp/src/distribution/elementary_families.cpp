@@ -35,6 +35,11 @@ double laplace_log_tail(const double* p, Tail tail, double x) {
 // Far down, the lower tail is the power itself, which may underflow where its log does not.
 constexpr double kLinearBelow = -40;
 
+double weibull_tail(const double* p, Tail tail, double x) {
+  const double power = std::pow(std::max(x, 0.0) / p[1], p[0]);
+  return tail == Tail::Lower ? -std::expm1(-power) : std::exp(-power);
+}
+
 double weibull_log_tail(const double* p, Tail tail, double x) {
   const double power = std::pow(x / p[1], p[0]);
   if (tail == Tail::Lower && power < std::exp(kLinearBelow)) return p[0] * std::log(x / p[1]);
@@ -117,6 +122,7 @@ const ScalarFamily kWeibullFamily{
     .inner_quantile = weibull_quantile,
     .log_density = kernel_density<&LogDensities::weibull>,
     .draw = kernel_draw<&Variates::weibull>,
+    .tail = weibull_tail,
 };
 
 }  // namespace bayesweave

@@ -123,11 +123,19 @@ double student_t_log_tail(const double* p, Tail tail, double x) {
 
 double student_t_quantile(const double* p, Tail tail, double log_chance) {
   const double z = normal_score(tail, log_chance);
+  // Fisher's expansion, whose later terms help only while they shrink.
+  const double square = z * z, inverse = 1 / p[0];
+  const double second = ((5 * square + 16) * square + 3) / 96;
+  const double third = (((3 * square + 19) * square + 17) * square - 15) / 384;
+  const double fourth =
+      ((((79 * square + 776) * square + 1482) * square - 1920) * square - 945) / 92160;
+  const double later = square + 1 < 2 * p[0] ? second + inverse * (third + inverse * fourth) : 0;
+  const double guess = z * (1 + inverse * ((square + 1) / 4 + inverse * later));
   const auto advance = [](double x, double step) {
     return std::sinh(std::asinh(x) + step / std::hypot(1.0, x));
   };
   return p[1] + p[2] * solve_quantile(kStudentTFamily, Numbers4{p[0], 0, 1}.data(), tail,
-                                      log_chance, z * (1 + (z * z + 1) / (4 * p[0])), advance);
+                                      log_chance, guess, advance);
 }
 
 double student_t_mean(const double* p) {

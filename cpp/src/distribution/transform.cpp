@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <numeric>
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
@@ -257,7 +258,7 @@ class Transformed : public Univariate {
   /// infinite if that never happens.
   std::pair<std::vector<double>, std::vector<double>> invert(Numbers ys) const {
     const auto is_before = [&](double image, double y) { return (image <= y) != falls_; };
-    std::vector<double> lows(ys.size()), highs(ys.size()), middles(ys.size());
+    std::vector<double> lows(ys.size()), highs(ys.size()), tried;
     for (std::size_t i = 0; i < ys.size(); ++i) {
       const std::size_t end =
           std::ranges::partition_point(ys_, [&](double image) { return is_before(image, ys[i]); }) -
@@ -266,14 +267,43 @@ class Transformed : public Univariate {
       lows[i] = is_outside ? (end == 0 ? -kInfinity : kInfinity) : xs_[end - 1];
       highs[i] = is_outside ? lows[i] : xs_[end];
     }
-    while (true) {
-      std::ranges::transform(lows, highs, middles.begin(), middle_double);
-      if (middles == lows) return {std::move(lows), std::move(highs)};
-      const auto values = run(function_, middles);
-      for (std::size_t i = 0; i < ys.size(); ++i) {
-        if (middles[i] != lows[i]) (is_before(values[i], ys[i]) ? lows : highs)[i] = middles[i];
+    // Tries a point within each bracket of `open`, and keeps there those that can still shrink.
+    std::vector<std::size_t> open(ys.size());
+    std::iota(open.begin(), open.end(), 0);
+    const auto probe = [&](const auto& point_of) {
+      tried.resize(open.size());
+      std::ranges::transform(open, tried.begin(), point_of);
+      const auto values = run(function_, tried);
+      std::size_t kept = 0;
+      for (std::size_t at = 0; at < tried.size(); ++at) {
+        const std::size_t i = open[kept] = open[at];
+        if (lows[i] < tried[at] && tried[at] < highs[i])
+          (is_before(values[at], ys[i]) ? lows : highs)[i] = tried[at];
+        kept += middle_double(lows[i], highs[i]) != lows[i];
+      }
+      open.resize(kept);
+    };
+    const auto [guesses, errors] = newton(ys, lows, highs);
+    for (const double side : {-1, 1})
+      probe([&, &x = guesses, &error = errors](std::size_t i) { return x[i] + side * error[i]; });
+    while (!open.empty()) probe([&](std::size_t i) { return middle_double(lows[i], highs[i]); });
+    return {std::move(lows), std::move(highs)};
+  }
+
+  /// Estimates of the inverse at each y, and of their errors. Either may be anything.
+  std::pair<std::vector<double>, std::vector<double>> newton(Numbers ys, Numbers lows,
+                                                             Numbers highs) const {
+    std::vector<double> xs(ys.size()), errors(ys.size());
+    for (std::size_t i = 0; i < xs.size(); ++i) xs[i] = lows[i] / 2 + highs[i] / 2;
+    for (int round = 0; round < 4; ++round) {
+      const auto values = run(function_, xs), slopes = run(slope_, xs);
+      for (std::size_t i = 0; i < xs.size(); ++i) {
+        const double step = (ys[i] - values[i]) / slopes[i];
+        xs[i] += step;
+        errors[i] = std::abs(step) + kEpsilon * (std::abs(xs[i]) + std::abs(ys[i] / slopes[i]));
       }
     }
+    return {std::move(xs), std::move(errors)};
   }
 
   UnivariatePtr base_;
