@@ -1,6 +1,7 @@
 """What can be asked of a network, of a time series and of the command line."""
 
 import contextlib
+import os
 import pickle
 import subprocess
 import sys
@@ -154,11 +155,14 @@ def commands(size: int) -> Iterator[Operation]:
     """Whole processes. The peer only starts Python, and reads or writes the same table."""
     csv = module("pyarrow.csv")
     net, rows = deep_chain(2000).net, max(size // 10, 10)
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has its own
     with tempfile.TemporaryDirectory() as folder:
 
         def python(*arguments: str) -> Timed:
             start = time.perf_counter()
-            subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+            subprocess.run(
+                [sys.executable, *arguments], env=environment, check=True, capture_output=True
+            )
             return Timed(time.perf_counter() - start, 0, elsewhere=True)
 
         model, large, table, out = (
@@ -172,6 +176,14 @@ def commands(size: int) -> Iterator[Operation]:
             f"{read}; c.write_csv(t, {out!r})",
             f"import numpy, json; json.load(open({large!r}))",
         )
+        if size < 100:
+            yield Operation(
+                "import",
+                size,
+                lambda: python("-c", "import bayesweave"),
+                "NumPy",
+                lambda: python("-c", "import numpy"),
+            )
         lines = {
             "query": ([large, "x0", "--evidence", "x3=s1"], parse),
             "info": ([large], parse),
