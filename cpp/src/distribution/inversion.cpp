@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <limits>
 #include <map>
-#include <unordered_map>
+
+#include "distribution/rewrite.hpp"
 
 namespace bayesweave {
 namespace {
@@ -61,33 +62,12 @@ void add_factor(Inversion::Solution& solution, const Expression& factor) {
 
 Expression substitute(const Expression& expression,
                       const std::function<const Expression*(const Term&)>& definition) {
-  std::unordered_map<const Term*, Expression> done;
   std::map<std::vector<std::uint64_t>, Expression> distinct;
-  std::vector<const Expression*> pending{&expression};
-  while (!pending.empty()) {
-    const Expression& current = *pending.back();
-    const Term& term = current.term();
-    if (done.contains(&term)) {
-      pending.pop_back();
-      continue;
-    }
-    const Expression* defined = term.variable ? definition(term) : nullptr;
-    const auto parts = defined ? std::span(defined, 1) : std::span(term.operands);
-    Expressions operands;
-    for (const Expression& part : parts) {
-      if (const auto found = done.find(&part.term()); found != done.end()) {
-        operands.push_back(found->second);
-      } else {
-        pending.push_back(&part);
-      }
-    }
-    if (operands.size() < parts.size()) continue;
-    const Expression result = defined         ? operands[0]
-                              : parts.empty() ? current
-                                              : rebuild(term, std::move(operands));
-    done.emplace(&term, distinct.try_emplace(identity(result.term()), result).first->second);
-  }
-  return done.at(&expression.term());
+  const auto fold = [&](const Expression& old, Expressions operands) {
+    const Expression result = operands.empty() ? old : rebuild(old.term(), std::move(operands));
+    return distinct.try_emplace(identity(result.term()), result).first->second;
+  };
+  return rewrite({&expression, 1}, fold, definition)[0];
 }
 
 Inversion::Inversion(const Expression& function, const Variable& unknown, bool is_never_negative)

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/meter.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "distribution/parameters.hpp"
 #include "distribution/program.hpp"
+#include "distribution/rewrite.hpp"
 #include "model/analysis.hpp"
 
 namespace bayesweave {
@@ -34,28 +36,21 @@ bool same_values(const Variable& one, const Variable& other) {
   return one.states == other.states && one.dimension == other.dimension;
 }
 
-Expressions renamed(const Expressions& expressions, const Renaming& renaming) {
-  const Program program(expressions);
-  Expressions steps;
-  for (std::size_t step = 0; step < program.size(); ++step) {
-    const Term& old = program.term(step);
-    Term term;
-    term.operation = old.operation;
-    term.is_boolean = old.is_boolean;
-    term.component = old.component;
-    term.numbers = old.numbers;
-    if (old.variable) term.variable = renaming(*old.variable).variable();
-    for (const int operand : program.operands(step)) term.operands.push_back(steps[operand]);
-    steps.emplace_back(std::move(term));
-  }
-  Expressions outputs;
-  for (const int output : program.outputs()) outputs.push_back(steps[output]);
-  return outputs;
-}
-
 Conditional renamed(Conditional conditional, const Renaming& renaming) {
   for (Handle& parent : conditional.given) parent = renaming(*parent.variable());
-  conditional.parameters = renamed(conditional.parameters, renaming);
+  conditional.parameters =
+      rewrite(conditional.parameters, [&](const Expression& expression, Expressions operands) {
+        const Term& old = expression.term();
+        if (old.operation == Operation::Constant) return expression;
+        Term term;
+        term.operation = old.operation;
+        term.is_boolean = old.is_boolean;
+        term.component = old.component;
+        term.numbers = old.numbers;
+        term.operands = std::move(operands);
+        if (old.variable) term.variable = renaming(*old.variable).variable();
+        return Expression(std::move(term));
+      });
   for (auto& option : conditional.cases) {
     option = std::make_shared<const Conditional>(renamed(*option, renaming));
   }
@@ -193,6 +188,7 @@ Network DynamicNetwork::unroll(std::size_t steps) const {
                           "; filter or smooth the dynamic network instead"));
   }
   Network network;
+  Meter meter(steps, "steps");
   for (std::size_t time = 0; time < steps && initial_.size() > 0; ++time) {
     const auto in_time = [&](const Variable& parent) {
       return network[concat(present_name(parent), "[", time - is_previous(parent), "]")];
@@ -201,6 +197,7 @@ Network DynamicNetwork::unroll(std::size_t steps) const {
       network.add(concat(initial_.variable(node).name, "[", time, "]"),
                   renamed(conditional_of(node, time == 0), in_time));
     }
+    meter.add();
     check_interrupt();
   }
   return network;
