@@ -9,6 +9,7 @@ from bayesweave.arguments import Names, core_network, optional_number, to_count,
 from bayesweave.engine import Engine
 from bayesweave.errors import ConvergenceError
 from bayesweave.evidence import Evidence
+from bayesweave.progress import Reporter, reporting
 from bayesweave.results import Posterior
 
 if TYPE_CHECKING:
@@ -75,11 +76,16 @@ class BeliefPropagation(Engine):
         )
 
     def query(
-        self, targets: Names | None = None, evidence: Evidence | None = None
+        self,
+        targets: Names | None = None,
+        evidence: Evidence | None = None,
+        *,
+        progress: Reporter = None,
     ) -> PropagatedPosterior:
         """The posterior of each target; of every variable if `targets` is None."""
         try:
-            answer = self._core.query(to_names(targets), evidence)
+            with reporting(progress):
+                answer = self._core.query(to_names(targets), evidence)
         except ConvergenceError as error:
             if error.result is not None:
                 error.result = PropagatedPosterior(error.result._core, None, self._recipe)

@@ -31,10 +31,12 @@ def posterior_parts(posterior: Posterior, most: int | None = None) -> list[str |
     return parts
 
 
-def column_parts(headline: str, columns: Mapping[str, Any]) -> list[str | Table]:
+def column_parts(
+    headline: str, columns: Mapping[str, Any], most: int = MOST_ROWS
+) -> list[str | Table]:
     """The first rows of the first columns."""
     shown = dict(itertools.islice(columns.items(), _MOST_COLUMNS))
-    rows = zip(*(list(column[:MOST_ROWS]) for column in shown.values()), strict=True)
+    rows = zip(*(list(column[:most]) for column in shown.values()), strict=True)
     cells = [[f"{c:.6g}" if isinstance(c, float) else _printable(c) for c in row] for row in rows]
     more = [f"and {len(columns) - len(shown):,} more columns"] if len(columns) > len(shown) else []
     return [headline, [list(map(_printable, shown)), *cells], *more] if shown else [headline]

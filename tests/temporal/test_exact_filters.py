@@ -292,3 +292,30 @@ def test_collapsing_does_not_unsettle_the_smoother_of_a_switching_moving_average
         assert np.std(track.mean("shock") - run["shock"]) < 0.2
         assert track.std("shock").max() < 1
     assert_equals_unrolled(dyn, {"y": run["y"][:5]}, components=32)
+
+
+@pytest.mark.parametrize(("chance", "gap"), [(1e-7, 3), (1e-12, 4)])
+def test_collapsing_keeps_a_rare_jump_that_looks_like_outliers_at_first(chance, gap):
+    dyn = bw.DynamicNetwork()
+    jump = dyn.add("jump", bw.Categorical([0, 1], [1 - chance, chance]))
+    outlier = dyn.add("outlier", bw.Categorical([0, 1], [0.9, 0.1]))
+    move = bw.Normal(dyn.previous("x"), sd=0.05 + 10 * jump)
+    dyn.add("y", bw.Normal(dyn.add("x", move, initial=bw.Normal(0, sd=1)), sd=1 + 4 * outlier))
+    data = {"y": np.random.default_rng(1).normal(size=60) + gap * (np.arange(60) >= 25)}
+    close = dyn.filter(data, components=48)
+    assert close.mean("x")[-1] == pytest.approx(gap, abs=0.5)
+    assert_allclose(dyn.filter(data).mean("x"), close.mean("x"), atol=0.25)
+    assert dyn.smooth(data).mean("x")[[20, 30]] == pytest.approx([0, gap], abs=0.5)
+
+
+def test_a_track_prints_its_first_and_last_steps():
+    dyn = coin(0.8)
+    dyn.add("<b>", bw.StudentT(1, loc=0, scale=1))
+    track = dyn.filter({"toss": np.ones(1000, int)})
+    headline, _, header, *rows = repr(track).splitlines()
+    assert headline.startswith("1,000 steps, forward-backward (exact), log evidence -")
+    assert header.split()[:3] == ["step", "bias=tails", "bias=heads"]
+    assert [row.split()[0] for row in rows] == [*"0123", "996", "997", "998", "999"]
+    assert rows[0].split()[1:3] == ["0.1", "0.9"]
+    assert "&lt;b&gt;.mean" in track._repr_html_() and "<b>" not in track._repr_html_()
+    assert repr(dyn.filter({})).startswith("0 steps")

@@ -145,3 +145,19 @@ def test_ctrl_c_stops_a_long_series_and_leaves_the_state_alone(make):
         online.extend({"z": np.zeros(2_000_000)})
     signal.signal(signal.SIGINT, previous)
     assert online.step().time == 1
+
+
+@pytest.mark.parametrize(
+    "model", [models.local_level, models.tracker, lambda: models.random_dynamic(0, 2, 0)]
+)
+def test_long_runs_report_their_progress(model):
+    dyn = model()
+    data, particles = (
+        models.random_data(dyn, 37, 0, chance=0),
+        bw.ParticleFilter(dyn, n=100, min_ess=0),
+    )
+    calls = [(run, data) for run in (dyn.filter, dyn.smooth, dyn.most_probable, particles.smooth)]
+    for call, argument in *calls, (dyn.sample, 37), (dyn.unroll, 37), (particles.forecast, 37):
+        reports = []
+        call(argument, progress=reports.append)
+        assert reports[-1] in [(37, 37, "steps"), (74, 74, "steps")]

@@ -8,6 +8,7 @@
 
 #include "approximate/discrete_messages.hpp"
 #include "approximate/gaussian_messages.hpp"
+#include "base/meter.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -41,6 +42,7 @@ class Run final : Factors {
 
   Beliefs beliefs(const Layout& layout) {
     Beliefs result;
+    meter_.emplace(0, "iterations");
     try {
       result.convergence = pass_messages();
       result.log_evidence = bethe();
@@ -152,6 +154,7 @@ class Run final : Factors {
   }
 
   void end_sweep() override {
+    if (meter_) meter_->add();
     check_range();
     count_work(peeling_.loops.size());
   }
@@ -289,6 +292,7 @@ class Run final : Factors {
   FactorId last_ = 0;
   double arc_change_ = 0;
   std::size_t work_ = 0;
+  std::optional<Meter> meter_;
 };
 
 /// Calls `finish(run)` on doubles, and again on wide numbers if those run out of range. Densities

@@ -21,12 +21,17 @@ struct SliceTerm {
   SliceNumber coefficient;
 };
 
-/// slot = intercept + terms + an independent noise.
+inline constexpr std::int32_t kNoSlot = -1;
+
+/// slot = intercept + terms + an independent noise. A row with kNoSlot has a zero on the left.
 struct SliceRow {
   std::int32_t slot;
   Range terms;
   SliceNumber intercept;
   SliceNumber variance;
+  /// Null, or more terms: a coefficient for each kept scalar a step before, and in this step.
+  const double* on_before = nullptr;
+  const double* on_kept = nullptr;
 };
 
 /// Asks for the means of some slots and their row-major covariance, a column of lanes for each.
@@ -75,6 +80,10 @@ struct GaussianSlice {
   /// As in GaussianTree.
   std::size_t tail;
   bool maximize;
+  /// For one lane, to probe a step: 1, or 0 to leave the intercepts out; and null, or where each
+  /// row's residual goes in place of the weight, in standard deviations.
+  double intercepts;
+  double* residuals;
   /// Keeps the shadows of different steps from cancelling.
   std::size_t time;
 
@@ -85,9 +94,12 @@ struct GaussianSlice {
   double* work;
 };
 
+/// The most rows that are reflected into a triangle together.
+inline constexpr std::size_t kBatchRows = 160;
+
 [[gnu::always_inline]] constexpr std::size_t slice_work_size(std::size_t columns,
                                                              std::size_t lanes) {
-  return (lanes == 1 ? 2 : 8) * (columns + 8) * (columns + 8);
+  return ((lanes == 1 ? 2 : 8) * (columns + 8) + kBatchRows) * (columns + 8);
 }
 
 /// Each pass gives `weights` three columns, a, b and c: the density of what is seen is

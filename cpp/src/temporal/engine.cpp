@@ -58,8 +58,8 @@ void Engine::run(const CaseTable& data, FilterState& state, Track& track, const 
   FilterState* before = &state;
   FilterState* after = &spare;
   std::vector<double> seen;
-  for (std::size_t row = 0; row < data.rows(); ++row) {
-    model->poll(row);
+  Pace pace(*model, data.rows());
+  for (std::size_t row = 0; row < data.rows(); ++row, pace.end_step()) {
     model->read(data, row, seen);
     step(*before, seen, *after, track, row, !visit);
     if (visit) visit(*before, *after);

@@ -29,7 +29,10 @@ class Engine {
 
   using Visit = std::function<void(const FilterState& before, const FilterState& after)>;
   /// Takes a step for each row, and fills in the track; its marginals only if there is no `visit`.
-  void run(const CaseTable& data, FilterState& state, Track& track, const Visit& visit = {});
+  void run(const CaseTable& data, FilterState& state, Track& track, const Visit& visit);
+  virtual void filter(const CaseTable& data, FilterState& state, Track& track) {
+    run(data, state, track, {});
+  }
   /// One of those steps, into one row of the track.
   void step(const FilterState& before, Seen seen, FilterState& after, Track& track, std::size_t row,
             bool summarize = true);

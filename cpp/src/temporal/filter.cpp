@@ -47,7 +47,7 @@ struct Filter::Parts {
   Track run(const CaseTable& data, FilterState from, bool keeps) {
     model.check(data);
     Track track = track_from(from, data.rows());
-    engine->run(data, from, track);
+    engine->filter(data, from, track);
     if (keeps) state = std::move(from);
     return track;
   }
@@ -224,8 +224,8 @@ Samples simulate(const DynamicNetwork& network, const CaseTable& inputs, std::ui
   const temporal::Partition partition(model, temporal::Treatment::Blind);
   temporal::SliceBlock lanes(model, partition);
   std::vector<double> seen;
-  for (std::size_t time = 0; time < inputs.rows(); ++time) {
-    model.poll(time);
+  temporal::Pace pace(model, inputs.rows());
+  for (std::size_t time = 0; time < inputs.rows(); ++time, pace.end_step()) {
     model.read(inputs, time, seen);
     lanes.begin(time, 1);
     Block& block = lanes.block();

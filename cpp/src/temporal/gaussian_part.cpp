@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/runtime.hpp"
-#include "distribution/parameters.hpp"
 #include "kernels/columns.hpp"
 #include "kernels/elementwise.hpp"
 
@@ -38,74 +38,31 @@ GaussianPart::GaussianPart(const SliceModel& model, const Partition& partition, 
     : model_(model),
       partition_(partition),
       nodes_(std::move(nodes)),
+      rows_(model, partition, kind, nodes_),
       is_kept_(model.slot_count()),
       column_of_(model.slot_count()),
       readouts_(nodes_.size() + 1),
       covariance_starts_(model.size() + 1) {
-  std::size_t term_count = 0;
   for (const NodeId node : nodes_) {
     covariance_starts_[node] = covariance_starts_.back();
     covariance_starts_.back() += model.width(node) * model.width(node);
-    for (int slot = model.slots[node]; slot < model.slots[node + 1]; ++slot) {
-      slots_.push_back(slot);
-      term_count += partition.regressions[kind][slot].mean.slopes.size();
-    }
+    for (int slot = model.slots[node]; slot < model.slots[node + 1]; ++slot) slots_.push_back(slot);
   }
-  // `varying_` points into these.
-  rows_.reserve(slots_.size());
-  terms_.reserve(term_count);
-  Expressions expressions;
-  for (const int slot : slots_) {
-    const auto set = [&](kernels::SliceNumber& number, const Expression& value, bool is_variance) {
-      if (const auto constant = value.constant();
-          constant && (!is_variance || *constant >= 0) && std::isfinite(*constant)) {
-        number = {&constants_.emplace_back(*constant), false};
-        return;
-      }
-      expressions.push_back(value);
-      varying_.push_back({&number, model.node_of[slot], is_variance});
-    };
-    const Regression& regression = partition.regressions[kind][slot];
-    const kernels::Range terms{terms_.size(), terms_.size() + regression.mean.slopes.size()};
-    kernels::SliceRow& row = rows_.emplace_back(kernels::SliceRow{slot, terms, {}, {}});
-    set(row.intercept, regression.mean.intercept, false);
-    set(row.variance, regression.variance, true);
-    for (const auto& [input, slope] : regression.mean.slopes) {
-      set(terms_.emplace_back(kernels::SliceTerm{input, {}}).coefficient, slope, false);
-    }
-  }
-  if (!expressions.empty()) expressions_.emplace(model.networks[kind], std::move(expressions));
+  scalars_ = slots_.size();
   for (const int slot : partition.kept) {
     slots_.push_back(model.present[slot]);
     is_kept_[slots_.back()] = 1;
   }
   slots_.insert(slots_.end(), partition.kept.begin(), partition.kept.end());
 
-  slice_.rows = rows_.data();
-  slice_.row_count = rows_.size();
-  slice_.terms = terms_.data();
+  slice_.row_count = scalars_;
+  slice_.terms = rows_.terms();
   slice_.readout_slots = slots_.data();
   slice_.column_of = column_of_.data();
   slice_.slots = model.slot_count();
-  slice_.kept_slots = slots_.data() + rows_.size();
+  slice_.kept_slots = slots_.data() + scalars_;
   slice_.kept = partition.kept.size();
   slice_.tail = partition.tail;
-}
-
-void GaussianPart::evaluate(Block& block) {
-  if (!expressions_) return;
-  const double* column = expressions_->evaluate(block, 0);
-  for (const auto& [number, node, is_variance] : varying_) {
-    const std::span values(column, block.size);
-    naming_node(model_.variable(node).name, [&, is_variance = is_variance] {
-      if (is_variance && *std::ranges::min_element(values) < 0) {
-        throw ModelError("its spread is negative, or is not a valid matrix");
-      }
-      check_finite(is_variance ? "the variance" : "the mean", values);
-    });
-    *number = {column, true};
-    column += block.stride();
-  }
 }
 
 // Children come before their parents, so that a node's row starts at its own column.
@@ -116,10 +73,10 @@ void GaussianPart::number_columns(Seen seen, bool has_before, bool is_backward, 
   };
   const auto number_before = [&] {
     slice_.first_before = next;
-    if (has_before) number_kept(rows_.size() + slice_.kept);
+    if (has_before) number_kept(scalars_ + slice_.kept);
   };
   const auto number_others = [&](bool drawn) {
-    for (std::size_t at = rows_.size(); at-- > 0;) {
+    for (std::size_t at = scalars_; at-- > 0;) {
       const int slot = slots_[at];
       if (is_kept_[slot] != 0 || (draws && partition_.is_needed[slot]) != drawn) continue;
       column_of_[slot] = std::isnan(seen[slot]) ? next++ : kernels::kObserved;
@@ -129,7 +86,7 @@ void GaussianPart::number_columns(Seen seen, bool has_before, bool is_backward, 
   slice_.first_read = next;
   number_others(false);
   slice_.first_kept = next;
-  number_kept(rows_.size());
+  number_kept(scalars_);
   slice_.first_drawn = next;
   if (draws) number_others(true);
   if (is_backward) number_before();
@@ -144,7 +101,7 @@ void GaussianPart::prepare(Block& block, Seen seen, bool has_before, bool is_bac
   moment_stride_ = block.size == 1 ? 1 : stride;
   grow(work_, kernels::slice_work_size(slice_.columns, block.size));
   grow(moments_, (covariance_starts_.back() + kept * kept) * moment_stride_);
-  grow(columns_, (kWeightColumns + kept + (request.draws ? rows_.size() : 0)) * stride);
+  grow(columns_, (kWeightColumns + kept + (request.draws ? scalars_ : 0)) * stride);
 
   std::size_t count = 0;
   const auto ask = [&](std::size_t first, std::size_t size, double* means, std::size_t start) {
@@ -164,12 +121,15 @@ void GaussianPart::prepare(Block& block, Seen seen, bool has_before, bool is_bac
   }
   if (request.kept != Request::Kept::Neither && kept > 0) {
     const bool before = request.kept == Request::Kept::Before;
-    ask(rows_.size() + (before ? kept : 0), kept, &columns_[kWeightColumns * stride],
+    ask(scalars_ + (before ? kept : 0), kept, &columns_[kWeightColumns * stride],
         covariance_starts_.back());
   }
   if (count == 0) slice_.first_read = slice_.columns;
   slice_.readouts = readouts_.data();
   slice_.readout_count = count;
+  slice_.rows = rows_.rows(is_backward).data();
+  slice_.residuals = request.residuals;
+  slice_.intercepts = request.has_intercepts ? 1 : 0;
   slice_.seen = seen.data();
   slice_.maximize = request.maximize;
   slice_.time = request.time;
@@ -226,11 +186,13 @@ void GaussianPart::retreat(Block& block, Seen seen, Beliefs before, Beliefs late
 }
 
 void GaussianPart::check_range(const double* summary) const {
-  for (std::size_t at = 0; summary != nullptr && at < model_.summary_size(); ++at) {
-    if (std::isfinite(summary[at])) continue;
-    const auto& offsets = model_.layout->offsets();
-    refuse_range(model_.variable(model_.first +
-                                 (std::ranges::upper_bound(offsets, at) - offsets.begin()) - 1));
+  // The variances bound the covariances.
+  for (std::size_t index = 0; summary != nullptr && index < nodes_.size(); ++index) {
+    const double* const means = summary + model_.offset(nodes_[index]);
+    for (int at = 0, width = model_.width(nodes_[index]); at < width; ++at) {
+      if (std::isfinite(means[at]) && std::isfinite(means[width + at * (width + 1)])) continue;
+      refuse_range(model_.variable(nodes_[index]));
+    }
   }
 }
 

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <deque>
-#include <optional>
-
 #include "bayesweave/base/buffer.hpp"
 #include "kernels/slice.hpp"
-#include "sample/expression_columns.hpp"
-#include "temporal/partition.hpp"
+#include "temporal/slice_rows.hpp"
 
 namespace bayesweave::temporal {
 
@@ -28,6 +24,9 @@ class GaussianPart {
     bool draws = false;
     bool maximize = false;
     std::size_t time = 0;
+    /// As in kernels::GaussianSlice.
+    double* residuals = nullptr;
+    bool has_intercepts = true;
   };
 
   /// The model and the partition must outlive it.
@@ -38,7 +37,7 @@ class GaussianPart {
   const std::vector<NodeId>& nodes() const { return nodes_; }
 
   /// Finds the parameters, which hold for later passes until the block's scratch is used again.
-  void evaluate(Block& block);
+  void evaluate(Block& block) { rows_.evaluate(block); }
   /// Multiplies the weights by the density of what is seen, and writes each lane's new belief.
   void advance(Block& block, Seen seen, Beliefs before, double* after, Request request);
   /// As in kernels::Slices. With a `summary`, it leaves the weights alone.
@@ -64,20 +63,11 @@ class GaussianPart {
   const Partition& partition_;
   std::vector<NodeId> nodes_;
 
-  std::deque<double> constants_;
-  std::vector<kernels::SliceRow> rows_;
-  std::vector<kernels::SliceTerm> terms_;
-  /// The parameters that differ from lane to lane, in the order of the expressions.
-  struct Varying {
-    kernels::SliceNumber* number;
-    NodeId node;
-    bool is_variance;
-  };
-  std::vector<Varying> varying_;
-  std::optional<ExpressionColumns> expressions_;
+  SliceRows rows_;
 
   /// The slots of the nodes, then the kept ones, then those a step before.
   std::vector<std::int32_t> slots_;
+  std::size_t scalars_ = 0;
   std::vector<std::uint8_t> is_kept_;
   std::vector<std::int32_t> column_of_;
   std::vector<kernels::SliceReadout> readouts_;

@@ -67,7 +67,7 @@ class ParticleEngine : public Engine {
 
   /// Smoothing, in particle_smoother.cpp.
   void look_back(const CaseTable& data, const History& history, std::uint64_t seed,
-                 std::size_t begin, std::size_t end, std::size_t last, Track& track);
+                 std::size_t begin, std::size_t end, std::size_t last, Track& track, Meter& meter);
   void rewire(Worker& worker, const History& history, std::size_t time,
               std::span<const std::uint32_t> proposals, std::uint32_t* picks) const;
 

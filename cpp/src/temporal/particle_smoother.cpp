@@ -36,10 +36,11 @@ void ParticleEngine::smooth(const CaseTable& data, FilterState start, Track& tra
   options.guided = false;
   ParticleEngine paths(model, options);
   const std::size_t lag = std::min(options_.lag.value_or(steps), steps);
+  Meter meter(steps, "steps");
   for (std::size_t begin = 0, end = 0; begin < steps; begin = end) {
     const std::size_t last = std::min(begin + (2 * lag), steps) - 1;
     end = last + 1 == steps ? steps : begin + lag;
-    paths.look_back(data, history, start.seed + begin, begin, end, last, track);
+    paths.look_back(data, history, start.seed + begin, begin, end, last, track, meter);
   }
   for (std::size_t time = steps; time-- > 0;) {
     const double ess = track.row(time)[track.width() - 1];
@@ -55,7 +56,8 @@ void ParticleEngine::smooth(const CaseTable& data, FilterState start, Track& tra
 
 // Follows paths from `last` back to `begin`, and describes the steps before `end`.
 void ParticleEngine::look_back(const CaseTable& data, const History& history, std::uint64_t seed,
-                               std::size_t begin, std::size_t end, std::size_t last, Track& track) {
+                               std::size_t begin, std::size_t end, std::size_t last, Track& track,
+                               Meter& meter) {
   const std::size_t n = options_.n;
   Picks picks, proposals, counts;
   std::vector<double> seen;
@@ -64,6 +66,7 @@ void ParticleEngine::look_back(const CaseTable& data, const History& history, st
     check_interrupt();
     model->read(data, time, seen);
     if (time < end) {
+      meter.add();
       counts.assign(n, 0);
       double squares = 0;
       for (const std::uint32_t pick : picks) squares += 2.0 * counts[pick]++ + 1;

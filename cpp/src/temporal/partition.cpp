@@ -1,6 +1,7 @@
 #include "temporal/partition.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "distribution/program.hpp"
 #include "kernels/slice.hpp"
@@ -35,6 +36,14 @@ class Partitioner {
         partition_.valued.push_back(static_cast<int>(slot));
       }
     }
+    // A component of a vector regresses on more of the others than they do.
+    std::ranges::sort(partition_.kept, std::greater(), [&](int previous) {
+      const int slot = model_.present[previous];
+      const NodeId node = model_.node_of[slot];
+      const auto& slopes = partition_.regressions[1][slot].mean.slopes;
+      return std::tuple(node, std::distance(slopes.lower_bound(model_.slots[node]), slopes.end()),
+                        slot);
+    });
   }
 
  private:

@@ -24,7 +24,8 @@ struct Partition {
   std::vector<bool> is_linear, is_early;
   /// By slot of the present step: whether some node needs its very value.
   std::vector<bool> is_needed;
-  /// The slots of the previous step that are carried inside a Gaussian belief, and as values.
+  /// The slots of the previous step that are carried inside a Gaussian belief, and as values. A
+  /// belief has children before their parents, which keeps the rows of a slice triangular.
   std::vector<int> kept, valued;
   /// By kind of slice, and by slot of a linear node.
   std::array<std::vector<Regression>, 2> regressions;

@@ -39,18 +39,53 @@ Affine each_slot(const std::vector<Affine>& parts, const Combine& combine) {
   return result;
 }
 
-Affine sum_of(std::span<const double> weights, const std::vector<Affine>& parts, double constant) {
-  Affine result = each_slot(parts, [&](const Expressions& terms) -> Expression {
-    double size = 0;
-    for (std::size_t at = 0; at < terms.size(); ++at) {
-      size += std::abs(weights[at] * terms[at].constant().value_or(0));
+/// A weighted sum of affine forms. Constants are added as numbers, since a dense model has many.
+class AffineSum {
+ public:
+  void add(double weight, const Affine& part) {
+    intercept_.add(weight, part.intercept);
+    auto place = slopes_.begin();
+    for (const auto& [slot, slope] : part.slopes) {
+      if (place == slopes_.end() || place->first != slot) place = slopes_.try_emplace(slot).first;
+      (place++)->second.add(weight, slope);
     }
-    Expression sum = weighted_sum(weights, terms);
-    return std::abs(sum.constant().value_or(size + 1)) <= kCancelled * size ? 0 : sum;
-  });
-  if (constant != 0) result.intercept = result.intercept + constant;
-  return result;
-}
+  }
+
+  Affine total(double constant) const {
+    Affine result{intercept_.total(), {}};
+    if (constant != 0) result.intercept = result.intercept + constant;
+    for (const auto& [slot, sum] : slopes_) {
+      Expression slope = sum.total();
+      if (slope.constant() != 0.0)
+        result.slopes.emplace_hint(result.slopes.end(), slot, std::move(slope));
+    }
+    return result;
+  }
+
+ private:
+  struct Sum {
+    void add(double weight, const Expression& term) {
+      if (term.term().operation == Operation::Constant) {
+        number += weight * term.term().numbers[0];
+        size += std::abs(weight * term.term().numbers[0]);
+      } else {
+        weights.push_back(weight);
+        terms.push_back(term);
+      }
+    }
+    Expression total() const {
+      const double constant = std::abs(number) < kCancelled * size ? 0 : number;
+      return terms.empty() ? constant : weighted_sum(weights, terms, constant);
+    }
+
+    double number = 0, size = 0;
+    std::vector<double> weights;
+    Expressions terms;
+  };
+
+  Sum intercept_;
+  std::map<int, Sum> slopes_;
+};
 
 Affine scaled(Operation operation, const Affine& part, const Expression& factor) {
   return each_slot({part}, [&](const Expressions& terms) {
@@ -138,18 +173,19 @@ class Splitter {
     for (const Affine& entry : std::span(parameters).subspan(width)) refuse(entry);
     const Noises noises = noises_of(conditional);
     for (std::size_t at = 0; at < width; ++at) {
-      std::vector<double> weights{1};
-      std::vector<Affine> parts{parameters[at]};
+      AffineSum mean;
+      mean.add(1, parameters[at]);
       for (std::size_t other = 0; other < width; ++other) {
         const Expression& slope = noises.slopes[at * width + other];
         if (slope.constant() == 0.0) continue;
-        const double weight = slope.constant().value_or(1);
-        weights.insert(weights.end(), {weight, -weight});
-        for (const Affine& part : {Affine{0, {{own + other, 1}}}, parameters[other]}) {
-          parts.push_back(slope.constant() ? part : scaled(Operation::Multiply, part, slope));
-        }
+        const auto add = [&](double sign, const Affine& part) {
+          if (slope.constant()) return mean.add(sign * *slope.constant(), part);
+          mean.add(sign, scaled(Operation::Multiply, part, slope));
+        };
+        add(1, {0, {{own + other, 1}}});
+        add(-1, parameters[other]);
       }
-      rows[at] = {sum_of(weights, parts, 0), noises.variances[at]};
+      rows[at] = {mean.total(0), noises.variances[at]};
       check_interrupt();
     }
     return rows;
@@ -203,8 +239,11 @@ class Splitter {
 
   Affine combine(const Term& term, std::vector<Affine> parts) {
     switch (term.operation) {
-      case Operation::Sum:
-        return sum_of(std::span(term.numbers).subspan(1), parts, term.numbers[0]);
+      case Operation::Sum: {
+        AffineSum sum;
+        for (std::size_t at = 0; at < parts.size(); ++at) sum.add(term.numbers[at + 1], parts[at]);
+        return sum.total(term.numbers[0]);
+      }
       case Operation::Select: {
         refuse(parts[0]);
         const Expression choice = parts[0].intercept;

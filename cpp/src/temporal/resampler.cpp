@@ -17,9 +17,10 @@ constexpr std::size_t kBands = 9;
 /// The share of the picks that is kept for strata whose weight would earn them too few.
 constexpr double kReserve = 0.125;
 
-double uniform_from(kernels::Stream random) {
+double uniform_from(const kernels::Stream& random) {
   double number = 0;
-  kernels::active<kernels::Random>().uniform(random, 1, &number);
+  kernels::Stream copy = random;
+  kernels::active<kernels::Random>().uniform(copy, 1, &number);
   return number;
 }
 
@@ -32,7 +33,8 @@ void spread_marks(Picks& picks, std::size_t count) {
 
 }  // namespace
 
-void Resampler::pick(std::span<const double> log_weights, kernels::Stream random, Picks& picks) {
+void Resampler::pick(std::span<const double> log_weights, const kernels::Stream& random,
+                     Picks& picks) {
   const auto& columns = kernels::active<kernels::Columns>();
   const std::size_t n = log_weights.size();
   weights_.resize(n);
@@ -50,7 +52,7 @@ void Resampler::pick(std::span<const double> log_weights, kernels::Stream random
 }
 
 void Resampler::pick_by_strata(std::span<const double> log_weights, double log_scale,
-                               std::span<const std::uint8_t> keys, kernels::Stream random,
+                               std::span<const std::uint8_t> keys, const kernels::Stream& random,
                                Picks& picks) {
   const std::size_t n = log_weights.size();
   strata_.assign((std::ranges::max(keys) + 1) * kBands, {});

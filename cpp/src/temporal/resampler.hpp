@@ -17,13 +17,14 @@ using Picks = std::vector<std::uint32_t>;
 class Resampler {
  public:
   /// The picks have equal weights.
-  void pick(std::span<const double> log_weights, kernels::Stream random, Picks& picks);
+  void pick(std::span<const double> log_weights, const kernels::Stream& random, Picks& picks);
 
   /// Keeps hypotheses that are too unlikely for a particle of average weight. Particles with the
   /// same key and weights of like magnitude are a stratum, and each stratum keeps its weight and
   /// some picks. `log_weights` average to exp(`log_scale`).
   void pick_by_strata(std::span<const double> log_weights, double log_scale,
-                      std::span<const std::uint8_t> keys, kernels::Stream random, Picks& picks);
+                      std::span<const std::uint8_t> keys, const kernels::Stream& random,
+                      Picks& picks);
   /// After that: the log weight of a copy of a particle, where the average weight is one.
   double log_weight(std::uint32_t particle) const {
     return strata_[stratum_of_[particle]].log_weight;

@@ -5,8 +5,10 @@
 #include <limits>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "base/meter.hpp"
 #include "base/parallel.hpp"
 #include "bayesweave/model/batch.hpp"
 #include "bayesweave/temporal/dynamic_network.hpp"
@@ -43,11 +45,6 @@ struct SliceModel {
   }
   int width(NodeId node) const { return slots[node + 1] - slots[node]; }
 
-  /// Lets the application stop a pass over the steps: at each, unless they are very quick.
-  void poll(std::size_t time) const {
-    if (time % 16 == 15 || slot_count() > 16) check_interrupt();
-  }
-
   /// These two throw EvidenceError for what a filter cannot observe.
   void read(const Evidence& evidence, std::vector<double>& seen) const;
   void check(const CaseTable& data) const;
@@ -67,6 +64,24 @@ struct SliceModel {
   std::vector<bool> has_children;
   /// Of all the nodes of a slice, by their ids in the dynamic network.
   std::shared_ptr<const Layout> layout;
+};
+
+/// Counts a pass over the steps and lets the application stop it: at each, unless they are quick.
+class Pace {
+ public:
+  Pace(const SliceModel& model, std::size_t steps)
+      : meter_(steps, "steps"), period_(model.summary_size() > 64 ? 1 : 16) {}
+  ~Pace() { meter_.add(uncounted_); }
+
+  void end_step() {
+    if (++uncounted_ < period_) return;
+    meter_.add(std::exchange(uncounted_, 0));
+    check_interrupt();
+  }
+
+ private:
+  Meter meter_;
+  std::size_t period_, uncounted_ = 0;
 };
 
 }  // namespace bayesweave::temporal

@@ -41,8 +41,8 @@ class TableEngine : public ExactEngine {
     run(data, after, track, [&](const FilterState& before, auto&) { history.push(before); });
     FilterState before, later, earlier;
     std::vector<double> seen;
-    for (std::size_t time = data.rows(); time-- > 0;) {
-      model->poll(time);
+    Pace pace(*model, data.rows());
+    for (std::size_t time = data.rows(); time-- > 0; pace.end_step()) {
       history.load(time, before);
       model->read(data, time, seen);
       slice(time).retreat(before, after, seen, later, earlier, track.row(time));
@@ -55,8 +55,8 @@ class TableEngine : public ExactEngine {
     History history(data.rows());
     FilterState state, next;
     std::vector<double> seen;
-    for (std::size_t time = 0; time < data.rows(); ++time) {
-      model->poll(time);
+    Pace pace(*model, 2 * data.rows());
+    for (std::size_t time = 0; time < data.rows(); ++time, pace.end_step()) {
       model->read(data, time, seen);
       history.push(state);
       slice(time).advance(state, seen, next, nullptr, true);
@@ -70,8 +70,7 @@ class TableEngine : public ExactEngine {
       states[node] = static_cast<int>(best % count);
       best /= count;
     }
-    for (std::size_t time = data.rows(); time-- > 0;) {
-      model->poll(time);
+    for (std::size_t time = data.rows(); time-- > 0; pace.end_step()) {
       for (NodeId node = 0; node < model->first; ++node)
         states[model->carried[node]] = states[node];
       history.load(time, state);

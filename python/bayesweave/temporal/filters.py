@@ -14,6 +14,7 @@ from bayesweave.arguments import Seed, to_count, to_seed
 from bayesweave.engine import Engine
 from bayesweave.errors import EvidenceError, ModelError
 from bayesweave.evidence import Interval, Likelihood
+from bayesweave.progress import Reporter, reporting
 from bayesweave.samples import Samples
 from bayesweave.tables import to_cases
 from bayesweave.temporal.results import Estimate, Path, Track
@@ -87,21 +88,25 @@ class Filter(Engine):
                 seen[name] = value
         return Estimate(self._core.step(seen), self._dimensions)
 
-    def extend(self, data: Any) -> Track:
+    def extend(self, data: Any, *, progress: Reporter = None) -> Track:
         """Takes a step for each row."""
-        return Track(self._core.extend(to_cases(self._slice, data)))
+        with reporting(progress):
+            return Track(self._core.extend(to_cases(self._slice, data)))
 
-    def filter(self, data: Any, *, seed: Seed = None) -> Track:
+    def filter(self, data: Any, *, seed: Seed = None, progress: Reporter = None) -> Track:
         """Begins again at time 0, and takes a step for each row."""
-        return Track(self._core.filter(to_cases(self._slice, data), _restart(seed)))
+        with reporting(progress):
+            return Track(self._core.filter(to_cases(self._slice, data), _restart(seed)))
 
-    def smooth(self, data: Any, *, seed: Seed = None) -> Track:
+    def smooth(self, data: Any, *, seed: Seed = None, progress: Reporter = None) -> Track:
         """Each step given all the rows, which begin at time 0. The filter stays where it is."""
-        return Track(self._core.smooth(to_cases(self._slice, data), _restart(seed)))
+        with reporting(progress):
+            return Track(self._core.smooth(to_cases(self._slice, data), _restart(seed)))
 
-    def forecast(self, steps: int, *, inputs: Any = None) -> Track:
+    def forecast(self, steps: int, *, inputs: Any = None, progress: Reporter = None) -> Track:
         """The next steps, of which `inputs` is what is known. The filter stays where it is."""
-        return Track(self._core.forecast(rows_of(self._slice, steps, inputs)))
+        with reporting(progress):
+            return Track(self._core.forecast(rows_of(self._slice, steps, inputs)))
 
     @property
     def time(self) -> int:
@@ -163,9 +168,10 @@ class ExactFilter(Filter):
     def __init__(self, network: DynamicNetwork, *, components: int = COMPONENTS) -> None:
         super().__init__(_core.ExactFilter, network, to_count(components, "components"))
 
-    def most_probable(self, data: Any) -> Path:
+    def most_probable(self, data: Any, *, progress: Reporter = None) -> Path:
         """The jointly most probable value of every variable at every step."""
-        core, exact = self._core.most_probable(to_cases(self._slice, data))
+        with reporting(progress):
+            core, exact = self._core.most_probable(to_cases(self._slice, data))
         samples = Samples(core)
         path = Path({name: samples[name] for name in samples})
         path.exact = exact

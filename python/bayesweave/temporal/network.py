@@ -13,6 +13,7 @@ from bayesweave.errors import ModelError
 from bayesweave.evidence import Label
 from bayesweave.expressions import Handle, NotAddedYet
 from bayesweave.network import Network
+from bayesweave.progress import Reporter, reporting
 from bayesweave.samples import Samples
 from bayesweave.temporal.filters import COMPONENTS, ExactFilter, rows_of
 from bayesweave.temporal.results import Path, Track
@@ -122,38 +123,56 @@ class DynamicNetwork:
 
         formats.save(self, path)
 
-    def unroll(self, steps: int) -> Network:
+    def unroll(self, steps: int, *, progress: Reporter = None) -> Network:
         """An ordinary network of `steps` slices, in which "x" at time 3 is called "x[3]"."""
-        return Network._from_core(self._core.unroll(to_count(steps, "steps", least=0)))
+        with reporting(progress):
+            return Network._from_core(self._core.unroll(to_count(steps, "steps", least=0)))
 
     def online(self, *, components: int = COMPONENTS) -> ExactFilter:
         """An exact filter of the network as it is now, which takes one `step` at a time."""
         return ExactFilter(self, components=components)
 
-    def filter(self, data: Any, *, components: int = COMPONENTS) -> Track:
+    def filter(
+        self, data: Any, *, components: int = COMPONENTS, progress: Reporter = None
+    ) -> Track:
         """Each step given the rows up to it. The first row belongs to the first slice."""
-        return self.online(components=components).filter(data)
+        return self.online(components=components).filter(data, progress=progress)
 
-    def smooth(self, data: Any, *, components: int = COMPONENTS) -> Track:
+    def smooth(
+        self, data: Any, *, components: int = COMPONENTS, progress: Reporter = None
+    ) -> Track:
         """Each step given all the rows."""
-        return self.online(components=components).smooth(data)
+        return self.online(components=components).smooth(data, progress=progress)
 
     def forecast(
-        self, data: Any, steps: int, *, inputs: Any = None, components: int = COMPONENTS
+        self,
+        data: Any,
+        steps: int,
+        *,
+        inputs: Any = None,
+        components: int = COMPONENTS,
+        progress: Reporter = None,
     ) -> Track:
         """The `steps` that follow the data. `inputs` is a table of what is known of them."""
         online = self.online(components=components)
-        online.filter({} if data is None else data)
-        return online.forecast(steps, inputs=inputs)
+        online.filter({} if data is None else data, progress=progress)
+        return online.forecast(steps, inputs=inputs, progress=progress)
 
-    def most_probable(self, data: Any, *, components: int = COMPONENTS) -> Path:
+    def most_probable(
+        self, data: Any, *, components: int = COMPONENTS, progress: Reporter = None
+    ) -> Path:
         """The jointly most probable value of every variable at every step."""
-        return self.online(components=components).most_probable(data)
+        return self.online(components=components).most_probable(data, progress=progress)
 
-    def sample(self, steps: int, *, inputs: Any = None, seed: Seed = None) -> Samples:
+    def sample(
+        self, steps: int, *, inputs: Any = None, seed: Seed = None, progress: Reporter = None
+    ) -> Samples:
         """One run, with a row for each step. `inputs` may give the nodes that have no parents."""
         core = self._core
-        return Samples(_core.simulate(core, rows_of(core.initial(), steps, inputs), to_seed(seed)))
+        with reporting(progress):
+            return Samples(
+                _core.simulate(core, rows_of(core.initial(), steps, inputs), to_seed(seed))
+            )
 
     @property
     def names(self) -> list[str]:

@@ -13,6 +13,9 @@ from bayesweave.batch import RowMarginals
 from bayesweave.distributions import Categorical
 from bayesweave.distributions.gaussian import from_moments
 from bayesweave.errors import ModelError
+from bayesweave.report import Table, column_parts
+
+_END_ROWS = 4
 
 
 class _Result:
@@ -36,7 +39,7 @@ class _Result:
         return self._core.exact
 
     def _described(self) -> str:
-        return f"{self.method}, {'exact' if self.exact else 'approximate'}"
+        return f"{self.method} ({'exact' if self.exact else 'approximate'})"
 
 
 def _refuse_unknown_moments(name: str, time: int) -> ModelError:
@@ -90,8 +93,23 @@ class Track(_Result, RowMarginals):
         ess = {} if self.ess is None else {"ess": self.ess}
         return {"log_likelihood": self.log_likelihoods, **ess}
 
-    def __repr__(self) -> str:
-        return f"<track of {len(self):,} steps: {self._described()}>"
+    def _parts(self) -> list[str | Table]:
+        """The first and the last steps."""
+        rows = sorted({*range(len(self))[:_END_ROWS], *range(len(self))[-_END_ROWS:]})
+        columns = {"step": [self.times[row] for row in rows], **_Excerpt(self, rows).to_dict()}
+        headline = f"{len(self):,} steps, {self._described()}, log evidence {self.log_evidence:.6g}"
+        return column_parts(headline, columns, len(rows))
+
+
+class _Excerpt(RowMarginals):
+    """Some rows of a track, in which a moment that does not exist is left as NaN."""
+
+    def __init__(self, track: Track, rows: list[int]) -> None:
+        self._layout, self._values = track._layout, track._values[:, rows]
+        self._diagnostics = {name: own[rows] for name, own in track._more_columns().items()}
+
+    def _more_columns(self) -> dict[str, NDArray[np.float64]]:
+        return self._diagnostics
 
 
 class Estimate(_Result):

@@ -1,5 +1,7 @@
 #include "kernels/slice.hpp"
 
+#include "kernels/simd/gaussian_blocks.hpp"
+#include "kernels/simd/gaussian_loadings.hpp"
 #include "kernels/simd/gaussian_visit.hpp"
 
 namespace bayesweave::kernels {
@@ -22,6 +24,12 @@ struct AnyShape {
   std::size_t kept, columns, tail, first_before, first_kept, first_drawn;
 };
 
+/// The same for one with many rows, which are worth working on in blocks.
+struct LargeShape : AnyShape {
+  using AnyShape::AnyShape;
+};
+constexpr std::size_t kFewestBatchRows = 7;
+
 /// Those of a small one whose only columns are the kept scalars, so that its loops unroll.
 template <std::size_t kKept, std::size_t kTail, bool kIsBackward>
 struct SmallShape {
@@ -38,8 +46,12 @@ template <class Pass, class Shape>
 }
 
 /// Calls `pass` with the shape that suits the slice.
-template <bool kIsBackward, class Pass>
+template <class Number, bool kIsBackward, class Pass>
 void with_shape(const GaussianSlice& slice, bool has_before, const Pass& pass) {
+  if constexpr (kLanes<Number> == 1) {
+    if (slice.row_count >= kFewestBatchRows || slice.residuals != nullptr)
+      return pass(LargeShape(slice));
+  }
   const bool is_small = has_before && slice.columns == 2 * slice.kept;
   if (is_small && slice.kept == 1 && slice.tail == 1)
     return unrolled(pass, SmallShape<1, 1, kIsBackward>(slice));
@@ -53,13 +65,19 @@ void with_shape(const GaussianSlice& slice, bool has_before, const Pass& pass) {
 /// One slice in as many lanes as a number holds, from `lane` on.
 template <class Number, class Shape>
 class Step {
+  static constexpr bool kIsLarge = std::is_same_v<Shape, LargeShape>;
+  struct NoBatch {
+    NoBatch(Triangle<Number>, std::size_t, Number*, Weight<Number>&, double*) {}
+  };
+
  public:
   Step(const GaussianSlice& slice, std::size_t lane)
       : slice_(slice),
         shape_(slice),
         lane_(lane),
         front_(reinterpret_cast<Number*>(slice.work), shape_.columns, shape_.columns + shape_.tail),
-        row_(reinterpret_cast<Number*>(slice.work) + front_.offset(shape_.columns)) {
+        row_(reinterpret_cast<Number*>(slice.work) + front_.offset(shape_.columns)),
+        batch_(front_, shape_.columns, row_, weight_, slice.residuals) {
     zero(reinterpret_cast<Number*>(slice.work), front_.offset(shape_.columns));
   }
 
@@ -92,7 +110,7 @@ class Step {
         weight_.widen(variance == 0 ? constant<Number>(1) : 1 / (kTwoPi * variance));
         weight_.point_masses -= variance == 0 ? constant<Number>(1) : Number{};
       }
-      front_.multiply(row_, first, noise, weight_);
+      multiply(first, noise);
     }
   }
 
@@ -110,6 +128,7 @@ class Step {
   }
 
   void solve() {
+    flush();
     for (std::size_t column = 0; column < shape_.columns; ++column) {
       front_.solve(column, weight_);
       if (slice_.maximize) weight_.absorb_peak(front_.noise(column));
@@ -121,7 +140,8 @@ class Step {
     const std::size_t last = shape_.columns;
     for (std::size_t column = last; column-- > shape_.first_drawn;) {
       const Number normal = read(normals + (column - shape_.first_drawn) * slice_.stride);
-      const Number value = front_.row(column)[last] += square_root(variance_of(column)) * normal;
+      const Number value = front_.row(column)[last] +=
+          square_root(variance_of(front_.noise(column))) * normal;
       front_.noise(column).rank = constant<Number>(kExact);
       for (std::size_t other = slice_.first_read; other < column; ++other) {
         Number* row = front_.row(other);
@@ -133,7 +153,8 @@ class Step {
 
   /// Writes the rows from column `first` on. A message's rows are not solved, so they need a scale.
   template <bool kIsMessage>
-  void write_belief(std::size_t first, double* beliefs) const {
+  void write_belief(std::size_t first, double* beliefs) {
+    flush();
     const std::size_t kept = shape_.kept;
     const std::size_t size = belief_size(kept, shape_.tail);
     double* next = beliefs + lane_ * size;
@@ -153,18 +174,19 @@ class Step {
       if constexpr (kIsMessage) {
         double largest = 0;
         for (std::size_t at = column; at < first + kept; ++at) {
-          largest = absolute(row[at]) > largest ? absolute(row[at]) : largest;
+          largest = __builtin_fabs(row[at]) > largest ? __builtin_fabs(row[at]) : largest;
         }
-        scale = 1 / largest;
+        scale = __builtin_copysign(1 / largest, row[column]);
         variance = variance * scale * scale;
       }
       const bool is_void =
-          kIsMessage && any(noise.rank == kAbsent || scale > 1 / kLeastCoefficient ||
+          kIsMessage && any(noise.rank == kAbsent || absolute(scale) > 1 / kLeastCoefficient ||
                             (noise.rank == kNoisy && variance > 1 / kLeastVariance));
       variance = variance < kLeastVariance ? constant<Number>(kLeastVariance) : variance;
       put(is_void ? constant<Number>(__builtin_inf()) : noise.rank == kNoisy ? variance : Number{});
-      for (std::size_t at = first; at < first + kept; ++at) {
-        const Number coefficient = at < column ? Number{} : row[at] * scale;
+      for (std::size_t at = first; at < column; ++at) put(Number{});
+      for (std::size_t at = column; at < first + kept; ++at) {
+        const Number coefficient = row[at] * scale;
         put(absolute(coefficient) < kLeastCoefficient ? Number{} : coefficient);
       }
       for (std::size_t at = 0; at < shape_.tail; ++at) put(row[shape_.columns + at] * scale);
@@ -179,7 +201,8 @@ class Step {
 
   void read_out() const {
     if (slice_.readout_count == 0) return;
-    find_loadings();
+    using Reader = std::conditional_t<kIsLarge, BlockLoadings, Loadings<Number>>;
+    const Reader loadings(front_, slice_.first_read, shape_.columns, row_);
     for (std::size_t index = 0; index < slice_.readout_count; ++index) {
       const SliceReadout& readout = slice_.readouts[index];
       const std::int32_t* slots = slice_.readout_slots + readout.slots.begin;
@@ -188,12 +211,13 @@ class Step {
         const std::int32_t column = slice_.column_of[slots[one]];
         write(readout.means + one * readout.mean_stride,
               column == kObserved ? constant<Number>(slice_.seen[slots[one]])
-                                  : loadings(column)[shape_.columns]);
-        for (std::size_t other = 0; other <= one; ++other) {
-          const Number entry = covariance(column, slice_.column_of[slots[other]]);
-          write(readout.covariances + (one * size + other) * readout.covariance_stride, entry);
-          write(readout.covariances + (other * size + one) * readout.covariance_stride, entry);
-        }
+                                  : loadings.mean(column));
+        loadings.covariances(
+            column, one + 1, [&](std::size_t other) { return slice_.column_of[slots[other]]; },
+            [&](std::size_t other, Number entry) {
+              write(readout.covariances + (one * size + other) * readout.covariance_stride, entry);
+              write(readout.covariances + (other * size + one) * readout.covariance_stride, entry);
+            });
       }
     }
   }
@@ -201,7 +225,7 @@ class Step {
  private:
   /// A short `clear` of known size would become a slow string instruction.
   static void zero(Number* numbers, std::size_t count) {
-    if constexpr (std::is_same_v<Shape, AnyShape>) return clear(numbers, count);
+    if constexpr (std::is_base_of_v<AnyShape, Shape>) return clear(numbers, count);
 #pragma GCC unroll 32
     for (std::size_t at = 0; at < count; at += kDoubles / kLanes<Number>)
       store(numbers + at, Doubles{});
@@ -218,11 +242,6 @@ class Step {
             variance == 0 ? constant<Number>(exact_rank) : constant<Number>(kNoisy)};
   }
 
-  Number variance_of(std::size_t column) const {
-    const Noise<Number> noise = front_.noise(column);
-    return noise.rank == kNoisy ? noise.variance : Number{};
-  }
-
   /// Sets the constant, and its shadows from the `size` of its terms.
   void finish_row(Number sum, Number size, std::size_t key) const {
     row_[shape_.columns] = sum;
@@ -234,7 +253,7 @@ class Step {
 
   void add_row(const SliceRow& row) {
     zero(row_, front_.padded());
-    Number sum = read(row.intercept);
+    Number sum = read(row.intercept) * slice_.intercepts;
     Number size = absolute(sum);
     const auto add = [&](std::int32_t slot, Number coefficient) {
       if (const double seen = slice_.seen[slot]; seen == seen) {
@@ -244,41 +263,37 @@ class Step {
         row_[slice_.column_of[slot]] = coefficient;
       }
     };
-    add(row.slot, constant<Number>(-1));
+    const auto spread = [&](const double* coefficients, Number* __restrict columns) {
+      if (coefficients == nullptr) return;
+      for (std::size_t at = 0; at < shape_.kept; ++at)
+        columns[at] = constant<Number>(coefficients[at]);
+    };
+    if constexpr (std::is_base_of_v<AnyShape, Shape>) {
+      spread(row.on_before, row_ + shape_.first_before);
+      spread(row.on_kept, row_ + shape_.first_kept);
+    }
+    if (row.slot != kNoSlot) add(row.slot, constant<Number>(-1));
     for (std::size_t at = row.terms.begin; at < row.terms.end; ++at) {
       add(slice_.terms[at].slot, read(slice_.terms[at].coefficient));
     }
     finish_row(sum, size, row.slot);
-    front_.multiply(row_, 0, noise_of(read(row.variance), belief_rank() - 1 - row.slot), weight_);
+    multiply(0, noise_of(read(row.variance), belief_rank() - 1 - row.slot));
   }
 
-  /// Indexed by column: how much of each later column's noise a column has; then its mean.
-  Number* loadings(std::size_t column) const { return row_ + column * (shape_.columns + 1); }
-  Number* variances() const { return loadings(shape_.columns); }
-
-  void find_loadings() const {
-    const std::size_t last = shape_.columns;
-    for (std::size_t column = last; column-- > slice_.first_read;) {
-      const Number* row = front_.row(column);
-      Number* __restrict own = loadings(column);
-      variances()[column] = variance_of(column);
-      own[column] = constant<Number>(1);
-      own[last] = row[last];
-      for (std::size_t given = last; --given > column;) {
-        const Number* theirs = loadings(given);
-        own[given] = row[given];
-        for (std::size_t at = given + 1; at <= last; ++at) own[at] += row[given] * theirs[at];
-      }
+  void multiply(std::size_t first, Noise<Number> noise) {
+    if constexpr (kIsLarge) {
+      batch_.multiply(first, noise);
+      row_ = batch_.next();
+    } else {
+      front_.multiply(row_, first, noise, weight_);
     }
   }
 
-  Number covariance(std::int32_t one, std::int32_t other) const {
-    Number total{};
-    if (one == kObserved || other == kObserved) return total;
-    for (std::size_t at = one > other ? one : other; at < shape_.columns; ++at) {
-      total += loadings(one)[at] * variances()[at] * loadings(other)[at];
+  void flush() {
+    if constexpr (kIsLarge) {
+      batch_.flush();
+      row_ = batch_.next();
     }
-    return total;
   }
 
   const GaussianSlice& slice_;
@@ -287,12 +302,13 @@ class Step {
   Triangle<Number> front_;
   Number* row_;
   Weight<Number> weight_;
+  std::conditional_t<kIsLarge, RowBatch, NoBatch> batch_;
 };
 
 template <class Number>
 void advance(const GaussianSlice& slice, Beliefs before, const double* normals, double* after,
              double* weights) {
-  with_shape<false>(slice, before.numbers != nullptr, [&]<class Shape>(Shape shape) {
+  with_shape<Number, false>(slice, before.numbers != nullptr, [&]<class Shape>(Shape shape) {
     for (std::size_t lane = 0; lane < slice.lanes; lane += kLanes<Number>) {
       Step<Number, Shape> step(slice, lane);
       step.add_belief(before, shape.first_before, step.belief_rank());
@@ -312,7 +328,7 @@ template <bool kWeighs>
 void retreat(const GaussianSlice& slice, Beliefs before, Beliefs later, double* earlier,
              double* weights) {
   const bool has_before = before.numbers != nullptr;
-  with_shape<true>(slice, has_before, [&]<class Shape>(Shape shape) {
+  with_shape<double, true>(slice, has_before, [&]<class Shape>(Shape shape) {
     for (std::size_t lane = 0; lane < slice.lanes; ++lane) {
       Step<double, Shape> step(slice, lane);
       step.add_slice();
