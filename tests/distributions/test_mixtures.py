@@ -128,8 +128,8 @@ def test_collapse_takes_point_masses():
 @pytest.mark.parametrize(
     ("weights", "components", "message"),
     [
-        ([0.5, 0.6], [bw.PointMass(0)] * 2, "sum to 1.1"),
-        ([1.5, -0.5], [bw.PointMass(0)] * 2, "zero or more"),
+        ([0.5, 0.6], [bw.PointMass(0)] * 2, "mixture: the sum .* is 1.1"),
+        ([1.5, -0.5], [bw.PointMass(0)] * 2, "from 0 to 1"),
         ([1], [bw.PointMass(0)] * 2, "one weight for each"),
         ([], [], "at least one"),
         ([1], [3], "continuous distribution"),
@@ -139,3 +139,13 @@ def test_collapse_takes_point_masses():
 def test_bad_input(weights, components, message):
     with pytest.raises(bw.ModelError, match=message):
         bw.Mixture(weights, components).mean()
+
+
+def test_a_mixture_of_counts_has_a_mass_function():
+    few, many, points = bw.Poisson(1), bw.Poisson(5), np.array([-1, 0, 0.5, 1, 2, 30])
+    both = bw.Mixture([0.25, 0.75], [few, many])
+    assert_allclose(both.pdf(points), 0.25 * few.pdf(points) + 0.75 * many.pdf(points))
+    inflated = bw.Mixture([0.4, 0.6], [bw.PointMass(0), both])
+    assert_allclose(inflated.pdf(points), 0.4 * (points == 0) + 0.6 * both.pdf(points))
+    for density in bw.Normal(0, sd=1), bw.Exponential(rate=1):
+        assert bw.Mixture([0.5, 0.5], [few, density]).pdf(2) == np.inf

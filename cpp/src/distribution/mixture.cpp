@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "distribution/counts.hpp"
 #include "distribution/gaussian.hpp"
 #include "distribution/parameters.hpp"
 #include "distribution/special.hpp"
@@ -18,6 +19,14 @@ void require_shapes(const Gaussians& parts) {
       parts.covariances.size() != parts.means.size() * parts.width) {
     throw ModelError(concat("a mixture with ", parts.size(), " weights needs as many means and ",
                             "covariances, each of width ", parts.width));
+  }
+}
+
+void normalise_mixture(std::span<double> weights) {
+  try {
+    normalise_row(weights);
+  } catch (const ModelError& error) {
+    throw ModelError(concat("the weights of a mixture: ", error.what()));
   }
 }
 
@@ -37,6 +46,17 @@ void add_log_densities(double weight, const Distribution& component, Numbers poi
   component.log_densities(points, own);
   const double log_weight = std::log(weight);
   for (std::size_t i = 0; i < out.size(); ++i) out[i] = log_add(out[i], log_weight + own[i]);
+}
+
+/// Whether some components have weight, and all of those are counts.
+bool has_only_counts(const Mixture::Others& others) {
+  bool any = false;
+  for (const auto& [weight, other] : others) {
+    if (weight == 0) continue;
+    if (!has_mass_function(*other)) return false;
+    any = true;
+  }
+  return any;
 }
 
 /// Fills the rows whose item is `first` or later, drawing each component's share in one call.
@@ -72,7 +92,7 @@ Mixture::Mixture(Gaussians gaussians, Others others)
   auto& weights = gaussians_.weights;
   const std::size_t count = weights.size();
   for (const auto& other : others_) weights.push_back(other.first);
-  normalise_weights(weights, "the weights of a mixture");
+  normalise_mixture(weights);
   cumulative_ = shares_before(weights);
   for (std::size_t k = 0; k < others_.size(); ++k) others_[k].first = weights[count + k];
   weights.resize(count);
@@ -134,8 +154,18 @@ void Mixture::log_densities(std::span<const double> points, std::span<double> ou
   kernels::active<kernels::Linear>().log_sum_of_bells(bells_.size() / 3, bells_.data(), out.size(),
                                                       points.data(), out.data());
   for (const auto& [weight, other] : others_) add_log_densities(weight, *other, points, out);
-  for (std::size_t i = 0; i < out.size() && !atoms_.empty(); ++i) {
-    if (std::ranges::binary_search(atoms_, points[i])) out[i] = kInfinity;
+  if (atoms_.empty()) return;
+  if (!bells_.empty() || !has_only_counts(others_)) {
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      if (std::ranges::binary_search(atoms_, points[i])) out[i] = kInfinity;
+    }
+    return;
+  }
+  for (std::size_t k = 0; k < gaussians_.size(); ++k) {
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      if (points[i] == gaussians_.means[k] && gaussians_.weights[k] > 0)
+        out[i] = log_add(out[i], std::log(gaussians_.weights[k]));
+    }
   }
 }
 
@@ -180,7 +210,7 @@ double Mixture::cost(Quantity quantity) const {
 MultivariateMixture::MultivariateMixture(Gaussians gaussians)
     : Multivariate(gaussians.width), gaussians_(std::move(gaussians)) {
   require_shapes(gaussians_);
-  normalise_weights(gaussians_.weights, "the weights of a mixture");
+  normalise_mixture(gaussians_.weights);
   cumulative_ = shares_before(gaussians_.weights);
   components_.reserve(gaussians_.size());
   for (std::size_t k = 0; k < gaussians_.size(); ++k) {
@@ -227,10 +257,7 @@ MultivariateMixture MultivariateMixture::condition(std::span<const int> observed
   if (result.weights.empty()) {
     throw ImpossibleEvidence("no component of the mixture can give the values");
   }
-  const double peak = std::ranges::max(result.weights);
-  for (double& weight : result.weights) weight = std::exp(weight - peak);
-  const double total = std::accumulate(result.weights.begin(), result.weights.end(), 0.0);
-  for (double& weight : result.weights) weight /= total;
+  to_probabilities(Form::Logits, result.weights.data(), 1, static_cast<int>(result.size()), 1);
   return MultivariateMixture(std::move(result));
 }
 

@@ -20,13 +20,6 @@ double total_weight(std::span<const double> weights, const char* what) {
   return total;
 }
 
-void normalise_weights(std::span<double> weights, const char* what) {
-  const double total = total_weight(weights, what);
-  if (std::abs(total - 1) > 1e-6) throw ModelError(concat(what, " sum to ", total, ", not 1"));
-  if (std::abs(total - 1) < 1e-15) return;
-  for (double& weight : weights) weight /= total;
-}
-
 std::vector<double> shares_before(std::span<const double> weights) {
   std::vector<double> before(weights.size() + 1);
   std::partial_sum(weights.begin(), weights.end(), before.begin() + 1);

@@ -31,8 +31,6 @@ void for_stretches(std::size_t count, std::size_t size, const Task& task) {
 /// The sum of weights. Throws ModelError, which begins with `what`, unless they are finite, none
 /// is negative and some are positive.
 double total_weight(std::span<const double> weights, const char* what);
-/// Also requires a sum within 1e-6 of one, and makes it one.
-void normalise_weights(std::span<double> weights, const char* what);
 
 /// The weight before each item, as a share of the total, and then one.
 std::vector<double> shares_before(std::span<const double> weights);
