@@ -43,10 +43,12 @@ def test_evidence_that_an_expression_rules_out():
     net.add("grown", bw.exp(u))
     net.add("large", bw.Binomial(dice, 0.5))
     net.add("wait", bw.Uniform(0, bw.case(dice, {1: u, 2: 2 * u, 3: 99})))
+    net.add("fixed", 0.1 + 0.2)
     tree = bw.JunctionTree(net)
     for possible, impossible in [
         ({"square": 0}, {"square": -1e-9}),
         ({"square": 0.01, "x": 0.1}, {"square": 0.011, "x": 0.1}),
+        ({"fixed": 0.3, "grown": 7}, {"fixed": 0.31, "grown": 7}),
         ({"grown": 7}, {"grown": bw.Interval(8, np.inf)}),
         ({"high": True, "x": 2}, {"high": True, "x": 1}),
         ({"high": False, "x": 1}, {"high": False, "x": bw.Interval(2, 3)}),

@@ -66,6 +66,15 @@ class Comparison:
         self.batch()
         for method in SAMPLERS:
             self.sample(method)
+        if self.model.continuous and not self.case.degenerate:
+            self.check("net.query, general", self.disguised, STANDARD_ERRORS, bw.ConvergenceError)
+
+    def disguised(self):
+        """A mixture of one component is a general node, so the default has to sample."""
+        names = [node.name for node in self.model.continuous]
+        name = names[self.case.seed // 4 % len(names)]
+        net = self.net.do({name: bw.Mixture([1], [self.net.distribution(name)])})
+        return self.sampled(net.query(None, self.evidence, seed=self.case.seed, tolerance=0.02))
 
     def sample(self, method):
         if self.is_blind(method):
@@ -239,7 +248,7 @@ class Comparison:
 
     def sampled(self, post):
         truth = self.truth()
-        if post.method != "GibbsSampler":
+        if post.method != "GibbsSampler" and not post.exact:
             slack = post.log_evidence_stderr + EXACT_ERROR * (1 + abs(truth.log_evidence))
             yield "log evidence", (post.log_evidence - truth.log_evidence) / slack
         for node in self.model.nodes:

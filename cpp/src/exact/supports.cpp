@@ -12,9 +12,13 @@
 namespace bayesweave {
 namespace {
 
-/// How far the caller's rounding may have moved the observed input of an observed function.
+/// How far the caller's rounding may have moved the inputs and the value of an exact function.
 constexpr double kObservedRounding = 1e-6;
 constexpr double kNoBound = std::numeric_limits<double>::infinity();
+
+Bounds widened(Bounds x, double share) {
+  return {x.low * (1 - std::copysign(share, x.low)), x.high * (1 + std::copysign(share, x.high))};
+}
 
 /// Each end of a support is monotone in each parameter, so its extremes lie at corners.
 Bounds widest_support(const ScalarFamily& family, std::span<const Bounds> parameters) {
@@ -85,7 +89,7 @@ class Possibilities {
       }
     }
     each_case(*node.conditional, [&](const Conditional& part) {
-      std::vector<Bounds> own = supports(part, seen == nullptr ? 0 : kObservedRounding);
+      std::vector<Bounds> own = supports(part);
       for (std::size_t at = 0; at < own.size(); ++at) {
         auto& [low, high] = own[at];
         low = std::max(wanted[at].low, low);
@@ -100,8 +104,12 @@ class Possibilities {
     return seen == nullptr;
   }
 
-  std::vector<Bounds> supports(const Conditional& part, double rounding) const {
-    if (part.family == Family::PointMass) return parameters(part, rounding);
+  std::vector<Bounds> supports(const Conditional& part) const {
+    if (part.family == Family::PointMass) {
+      std::vector<Bounds> values = parameters(part, kObservedRounding);
+      for (Bounds& value : values) value = widened(value, kObservedRounding);
+      return values;
+    }
     if (part.family >= Family::Uniform)
       return {widest_support(scalar_family(part.family), parameters(part, 0))};
     return std::vector<Bounds>(std::max(part.dimension, 1), {-kNoBound, kNoBound});
@@ -110,11 +118,8 @@ class Possibilities {
   std::vector<Bounds> parameters(const Conditional& part, double rounding) const {
     const auto bound_leaf = [&](const Term& leaf) {
       const NodeId id = network_.id(*leaf.variable);
-      if (leaf.operation == Operation::Component) {
-        const auto [low, high] = values_[id][leaf.component];
-        return Bounds{low * (1 - std::copysign(rounding, low)),
-                      high * (1 + std::copysign(rounding, high))};
-      }
+      if (leaf.operation == Operation::Component)
+        return widened(values_[id][leaf.component], rounding);
       Bounds bounds{kNoBound, -kNoBound};
       for (std::size_t state = 0; state < leaf.numbers.size(); ++state) {
         if (states_[id][state]) bounds = join(bounds, {leaf.numbers[state], leaf.numbers[state]});
