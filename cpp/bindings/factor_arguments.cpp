@@ -46,20 +46,14 @@ Names to_names(py::handle names) {
 }
 
 Assignment to_assignment(py::handle mapping) {
-  if (!PyDict_Check(mapping.ptr())) {
-    throw EvidenceError("evidence is a dict from names to values, not " + shown(mapping));
-  }
   Assignment assignment;
-  for (const auto [key, value] : py::reinterpret_borrow<py::dict>(mapping)) {
-    std::string name = to_name(key);
-    if (auto label = try_label(value)) {
+  for (auto& [name, observation] : to_evidence(mapping)) {
+    if (auto* label = std::get_if<Label>(&observation)) {
       assignment.emplace_back(std::move(name), std::move(*label));
-    } else if (const auto vector = try_array(value);
-               vector && vector->ndim() == 1 && !is_masked(value)) {
-      assignment.emplace_back(std::move(name), as_vector(*vector));
+    } else if (auto* vector = std::get_if<std::vector<double>>(&observation)) {
+      assignment.emplace_back(std::move(name), std::move(*vector));
     } else {
-      throw EvidenceError("'" + name + "' takes a state, a number or a vector, not " +
-                          shown(value));
+      throw EvidenceError("a factor takes a state, a number or a vector for '" + name + "'");
     }
   }
   return assignment;

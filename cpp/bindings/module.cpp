@@ -23,6 +23,7 @@ py::object estimate_of(const ConvergenceError& error) {
   if (const auto* samples = std::any_cast<Samples>(&error.result)) {
     return py::module_::import("bayesweave.samples").attr("Samples")(*samples);
   }
+  if (const auto* value = std::any_cast<double>(&error.result)) return py::float_(*value);
   return py::none();
 }
 

@@ -19,6 +19,7 @@ Terms: TypeAlias = _core.Expression | NDArray[np.object_]
 
 
 _Scalar = _core.Expression
+_DOUBLE = np.dtype(np.float64)
 _Operands = ParamSpec("_Operands")
 
 
@@ -234,6 +235,8 @@ def to_numbers(value: Any) -> NDArray[np.float64] | None:
         array = np.asarray(value)
     except ValueError:
         raise ModelError("the rows of an array have different lengths") from None
+    if array.dtype is _DOUBLE and (array is value or type(value) is list):
+        return array
     if array.dtype.kind in "biuf":
         if array is not value and hasattr(value, "filled"):  # What a mask hides is not data.
             return np.asarray(value.astype(np.float64).filled(np.nan))

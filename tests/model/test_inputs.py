@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from fractions import Fraction
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -34,7 +35,6 @@ def test_masked_parts_of_a_vector_are_missing(net):
         lambda net: net.do({"first": HALF_MASKED[1]}),
         lambda net: UNIT.cdf(HALF_MASKED),
         lambda net: bw.Table(["a"], HALF_MASKED),
-        lambda net: bw.Canonical({"x": 2}, np.eye(2), [0, 0]).reduce({"x": HALF_MASKED}),
     ],
 )
 def test_a_masked_entry_is_never_read_as_a_number(net, use):
@@ -129,3 +129,31 @@ def test_draws_of_labels_that_a_data_frame_would_confuse(net):
     assert list(map(repr, draws.to_pandas()["label"])) == list(map(repr, draws["label"]))
     with pytest.raises(bw.ModelError, match="apart"):
         draws.to_polars()
+
+
+def test_a_truth_value_is_no_value_of_a_continuous_variable():
+    net = bw.Network()
+    net.add("x", UNIT)
+    for use in net.do, net.factors()[0].reduce, lambda evidence: net.query("x", evidence):
+        with pytest.raises(bw.EvidenceError, match="'x'"):
+            use({"x": True})
+
+
+def test_a_factor_takes_evidence_as_a_query_does():
+    factor = bw.Canonical({"x": 2}, [[2, 1], [1, 2]], [0, 0])
+    assert factor.reduce(MappingProxyType({"x": HALF_MASKED})).h.tolist() == [-3]
+
+
+def test_two_signs_make_no_number(net):
+    net.add("signed", bw.Categorical([-1, 1], [0.5, 0.5]))
+    assert net.query("signed", {"signed": "+1"})["signed"].prob(1) == 1
+    with pytest.raises(bw.EvidenceError, match="no state"):
+        net.query("signed", {"signed": "+-1"})
+
+
+def test_a_node_left_general_for_its_size_is_refused_for_that():
+    net = bw.Network()
+    coins = [net.add(f"c{at}", bw.Categorical([0, 1], [0.5, 0.5])) for at in range(23)]
+    net.add("vote", bw.Categorical([0, 1], logits=[0, sum(coins)]))
+    with pytest.raises(bw.ModelError, match=r"'vote'.* 8388608 configurations"):
+        bw.JunctionTree(net).query("vote")

@@ -9,6 +9,7 @@
 #include "approximate/propagation.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "model/analysis.hpp"
 
 namespace bayesweave {
 namespace {
@@ -82,7 +83,7 @@ struct BeliefPropagation::Shared {
     for (NodeId node = 0; node < model.dag.size(); ++node) {
       if (matters[node] == 0) continue;
       if (model.network.node(node).kind == NodeKind::General) {
-        refuse(node, "is neither a table of discrete parents nor linear Gaussian");
+        refuse(node, why_general(model.network, model.network.node(node)).c_str());
       }
       nodes.push_back(node);
     }

@@ -15,7 +15,8 @@ template <class Number>
 std::optional<Number> parse(const std::string& text) {
   Number number{};
   const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data() + text.starts_with('+'), end, number);
+  const bool has_plus = text.starts_with('+') && !text.starts_with("+-");
+  const auto [stop, error] = std::from_chars(text.data() + has_plus, end, number);
   if (error != std::errc{} || stop != end) return std::nullopt;
   return number;
 }

@@ -9,6 +9,7 @@
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "exact/table_steps.hpp"
+#include "model/analysis.hpp"
 
 namespace bayesweave {
 namespace {
@@ -32,7 +33,7 @@ void refuse_other_kinds(const ExactModel& model, const Findings& findings,
   };
   for (const NodeId node : nodes) {
     if (model.nodes[node].kind == NodeKind::General) {
-      refuse(node, "is neither a table of discrete parents nor linear Gaussian");
+      refuse(node, why_general(model.network, model.nodes[node]).c_str());
     }
   }
   for (const Finding& finding : findings) {

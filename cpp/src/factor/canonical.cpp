@@ -217,7 +217,8 @@ Canonical Canonical::reduce(const Assignment& assignment) const {
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const auto& [name, given] = assignment[i];
     const auto* label = std::get_if<Label>(&given);
-    const double number = label ? as_number(*label).value_or(NAN) : 0;
+    double number = label ? as_number(*label).value_or(NAN) : 0;
+    if (std::get_if<bool>(label) != nullptr) number = NAN;
     const Numbers numbers = label ? Numbers(&number, 1) : std::get<std::vector<double>>(given);
     if (std::ssize(numbers) != scope[axes[i]].size || std::isnan(number) ||
         std::ranges::any_of(numbers, [](double value) { return std::isinf(value); })) {

@@ -186,11 +186,13 @@ std::optional<std::string> parse_numbers(std::string_view text, std::span<double
   std::size_t count = 0;
   for (const char* at = text.data(); (at = std::find_if_not(at, end, is_gap)) != end; ++count) {
     double value = 0;
-    const auto [stop, error] = std::from_chars(at + (*at == '+'), end, value);
+    const bool has_plus = *at == '+' && (at + 1 == end || at[1] != '-');
+    const auto [stop, error] = std::from_chars(at + has_plus, end, value);
     if (error == std::errc::invalid_argument || (stop != end && !is_gap(*stop)))
       return fault(excerpt({at, std::find_if(at, end, is_gap)}));
     if (error == std::errc::result_out_of_range)
-      value = std::find(at + 1, stop, '-') == stop ? HUGE_VAL : 0;
+      value =
+          std::copysign(std::find(at + 1, stop, '-') == stop ? HUGE_VAL : 0, *at == '-' ? -1 : 1);
     if (count < numbers.size()) numbers[count] = value;
     at = stop;
   }

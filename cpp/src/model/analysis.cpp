@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "distribution/linear_form.hpp"
 #include "distribution/noisy_max.hpp"
 #include "distribution/parameters.hpp"
@@ -278,6 +279,16 @@ double tabulated_numbers(const Network& network, const Conditional& conditional)
       std::make_shared<const Variable>(Variable{{}, conditional.states, conditional.dimension});
   node.conditional = checked(conditional);
   return Analysis(network, node).foresee();
+}
+
+std::string why_general(const Network& network, const Node& node) {
+  double configurations = 1;
+  for (const NodeId selector : node.selectors)
+    configurations *= network.variable(selector).state_count();
+  const bool is_discrete = node.variable->is_discrete();
+  if (is_discrete ? node.parents == node.selectors : configurations * 2 > kMaxImpliedSize)
+    return concat("has ", configurations, " configurations of parents, too many to spell out");
+  return "is neither a table of discrete parents nor linear Gaussian";
 }
 
 std::vector<const Variable*> mentioned_variables(const Conditional& conditional) {

@@ -13,6 +13,9 @@ Node analyse(const Network& network, std::shared_ptr<const Variable> variable,
 /// kind, without doing so. Throws ModelError.
 double tabulated_numbers(const Network& network, const Conditional& conditional);
 
+/// Why a node is general, as the end of a sentence that begins with its name.
+std::string why_general(const Network& network, const Node& node);
+
 /// Every variable that a conditional mentions, in order of first use and with repeats.
 std::vector<const Variable*> mentioned_variables(const Conditional& conditional);
 

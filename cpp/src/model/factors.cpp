@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "distribution/parameters.hpp"
 #include "kernels/elementwise.hpp"
+#include "model/analysis.hpp"
 
 namespace bayesweave {
 namespace {
@@ -49,8 +50,8 @@ std::vector<Factor> network_factors(const Network& network) {
   for (NodeId id = 0; id < network.size(); ++id) {
     const Node& node = network.node(id);
     if (node.kind == NodeKind::General) {
-      throw ModelError(concat("node '", node.variable->name, "' is neither a table nor linear ",
-                              "Gaussian, so it has no factor; a sampler can take it"));
+      throw ModelError(concat("node '", node.variable->name, "' ", why_general(network, node),
+                              ", so it has no factor; a sampler can take it"));
     }
     Scope scope;
     for (const NodeId parent : node.selectors)

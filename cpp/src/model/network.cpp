@@ -132,7 +132,8 @@ Conditional fixed_at(const Variable& variable, const Label& value) {
     row[variable.state(value)] = 1;
     return categorical(variable.states, std::move(row));
   }
-  if (const auto number = as_number(value)) return point_mass(*number);
+  if (const auto number = as_number(value); number && !std::holds_alternative<bool>(value))
+    return point_mass(*number);
   throw EvidenceError(
       concat("'", variable.name, "' is continuous, and ", describe(value), " is not a number"));
 }

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -53,7 +52,8 @@ def scalar_term(value: Any, what: str) -> _core.Expression:
 
 def scalar_operand(value: Any, what: str) -> Any:
     """As `scalar_term`, for the core's functions that also take a number as it is."""
-    return value if is_scalar_operand(value) else scalar_term(value, what)
+    built = value._built if isinstance(value, Expression) else value
+    return built if is_scalar_operand(built) else scalar_term(value, what)
 
 
 def numbers(value: Any, what: str) -> NDArray[np.float64]:
@@ -128,6 +128,10 @@ def state_counts(parents: Sequence[Handle]) -> tuple[int, ...]:
 
 def by_configuration(parents: Sequence[Handle], entries: Mapping[Any, Any]) -> list[Any]:
     """The values of a dict from the parents' states, with the last parent varying fastest."""
+    # The usual dict lists the states in order. Equal labels may differ in type, as 1 and True do.
+    states = parents[0].states if len(parents) == 1 else ()
+    if states and [*map(type, entries)] == [*map(type, states)] and tuple(entries) == states:
+        return list(entries.values())
     counts = state_counts(parents)
     found: dict[tuple[int, ...], Any] = {}
     for key, value in entries.items():
@@ -144,15 +148,15 @@ def by_configuration(parents: Sequence[Handle], entries: Mapping[Any, Any]) -> l
     configurations = itertools.product(*map(range, counts))
     if len(found) < math.prod(counts):
         missing = next(codes for codes in configurations if codes not in found)
-        states = (
-            f"{p.name} = {p.states[code]!r}" for p, code in zip(parents, missing, strict=True)
-        )
-        raise ModelError(f"nothing is given for {', '.join(states)}")
+        named = (f"{p.name} = {p.states[code]!r}" for p, code in zip(parents, missing, strict=True))
+        raise ModelError(f"nothing is given for {', '.join(named)}")
     return [found[codes] for codes in configurations]
 
 
 class Case(Distribution, family=_core.Family.CASE):
     """A distribution for each configuration of some discrete parents. `case` makes one."""
+
+    _chosen: _core.Conditional | None = None
 
     def __init__(self, given: Sequence[Handle], cases: Mapping[Any, Any]) -> None:
         self.given = tuple(given)
@@ -161,12 +165,10 @@ class Case(Distribution, family=_core.Family.CASE):
     def __repr__(self) -> str:
         return f"case({list(self.given)}, {self.cases})"
 
-    @cached_property
-    def _chosen(self) -> _core.Conditional:
-        options = [to_conditional(option) for option in by_configuration(self.given, self.cases)]
-        return _core.choose([parent._handle for parent in self.given], options)
-
     def _conditional(self) -> _core.Conditional:
+        if self._chosen is None:  # It is kept, since nested cases may share this one many times.
+            options = [*map(to_conditional, by_configuration(self.given, self.cases))]
+            self._chosen = _core.choose([parent._handle for parent in self.given], options)
         return self._chosen
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -186,10 +188,11 @@ def case(parents: Handle | Sequence[Handle], cases: Mapping[Any, Any]) -> Any:
     Keys are states, or tuples of states for several parents. Every configuration needs one.
     """
     given = discrete_parents(parents)
-    if not isinstance(cases, Mapping):
+    if not isinstance(cases, (dict, Mapping)):
         raise ModelError(f"the cases of {list(given)} must be a dict from states to values")
-    if any(isinstance(option, Distribution) for option in cases.values()):
-        return Case(given, cases)
+    for option in cases.values():
+        if isinstance(option, Distribution):
+            return Case(given, cases)
     return _select(given, dict(cases))
 
 

@@ -14,7 +14,7 @@ namespace bayesweave {
 enum class NodeKind {
   Table,           // discrete, with discrete parents
   LinearGaussian,  // Gaussian, zero variance included, and affine in its continuous parents
-  General,         // anything else: only its expressions describe it
+  General,         // anything else, or too large to tabulate: only its expressions describe it
 };
 
 /// One scalar of a continuous node.
