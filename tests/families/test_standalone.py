@@ -1,10 +1,12 @@
 import contextlib
 import pickle
+from functools import partial
 
 import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import integrate, special, stats
 
 import bayesweave as bw
 from families.members import IDS, INF, MEMBERS, SCIPY, is_uniform, log_density, uniform_scores
@@ -84,6 +86,8 @@ def test_a_count_is_the_quantile_of_its_own_tail(ours):
     assert np.array_equal(ours.isf(ours.sf(counts)), counts)
     assert ours.pmf(2.5) == 0
     assert ours.transform(lambda k: 2 * k + 1).var() == pytest.approx(4 * ours.var())
+    capped = ours.transform(lambda k: -bw.sqrt(bw.minimum(k, 3)))
+    assert capped.pdf(-np.sqrt([1.5, 2, 3])) == pytest.approx([0, ours.pmf(2), ours.sf(2)])
 
 
 @pytest.mark.parametrize(
@@ -94,6 +98,37 @@ def test_counts_that_are_certain(ours, value):
     assert set(ours.sample(100, seed=0)) == {value} == {ours.ppf(0.3)}
     assert list(ours.pmf([value - 1, value, value + 1])) == [0, 1, 0]
     assert list(ours.cdf([value - 1, value])) == [0, 1]
+
+
+@pytest.mark.parametrize("shape", [1e-3, 9e-5, 1e-9, 1e-20, 1e-200])
+def test_the_upper_tail_under_a_small_shape(shape):
+    def upper(density, x, high):  # by quadrature in the log of x
+        return integrate.quad(lambda u: density(np.exp(u)), np.log(x), np.log(high), epsabs=0)[0]
+
+    for x in 1e-30, 1e-3, 0.15, 0.9:
+        expected = upper(lambda t: t**shape * np.exp(-t), x, 80) / special.gamma(shape)
+        assert bw.Gamma(shape, rate=1).sf(x) == pytest.approx(expected, rel=1e-9, abs=0)
+        expected = upper(lambda t: t**shape * (1 - t) ** 3, x, 1) / special.beta(shape, 4)
+        assert bw.Beta(shape, 4).sf(x) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("score", [2.9e3, 3.1e3, 1e9, 1e200])
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_shape_of_a_normal_cut_far_out(score, side):
+    """It tends to an exponential, cut at 3, with an error of 1 / score^2."""
+    low, high = sorted([0, side * 6 / score])
+    ours = bw.TruncatedNormal(-side * 2 * score, sd=2, low=low, high=high)
+    limit, x = stats.truncexpon(3), np.array([1e-3, 0.5, 2.9])
+    inner, outer, ppf, isf = (
+        (ours.cdf, ours.sf, ours.ppf, ours.isf)
+        if side > 0
+        else (ours.sf, ours.cdf, ours.isf, ours.ppf)
+    )
+    unit, close = side * 2 / score, partial(np.testing.assert_allclose, rtol=2e-6)
+    close(ours.pdf(x * unit) * abs(unit), limit.pdf(x))
+    close([inner(x * unit), outer(x * unit)], [limit.cdf(x), limit.sf(x)])
+    close([ppf(limit.cdf(x)), isf(limit.sf(x))], [x * unit] * 2)
+    assert is_uniform(limit.cdf(ours.sample(20_000, seed=0) / unit))
 
 
 def test_a_normal_cut_far_out_is_exponential():

@@ -43,9 +43,35 @@ double log_gamma_tail_near_mean(double shape, double x) {
   return log_normal + std::log1p(x < shape ? -correction : correction);
 }
 
+/// Below this shape nearly all the probability is near zero, and the upper tail is lost unless the
+/// log of the lower one is summed from terms that are each as small as the shape.
+constexpr double kSmallShape = 1e-4;
+
+/// log Gamma(x + step) - log Gamma(x), for a step below kSmallShape.
+double log_gamma_change(double x, double step) {
+  double total = 0;
+  while (x < 30) total -= std::log1p(step / std::exchange(x, x + 1));
+  const double middle = x + step / 2, inverse = 1 / (middle * middle);
+  const double digamma = std::log(middle) - 0.5 / middle -
+                         inverse * (1.0 / 12 - inverse * (1.0 / 120 - inverse / 252));
+  return total + step * digamma;
+}
+
+/// The log of x^a / Gamma(1 + a) times 1 + a sum(t_n / (a + n)), where t_n = t_(n-1) ratio(n).
+template <class Ratio>
+double log_tail_of_small_shape(double a, double x, const Ratio& ratio) {
+  double sum = 0, term = 1;
+  for (int n = 1; std::abs(term) > kEpsilon / 32; ++n) sum += (term *= ratio(n)) / (a + n);
+  return a * std::log(x) - log_gamma_change(1, a) + std::log1p(a * sum);
+}
+
 /// Of the gamma distribution of rate one.
 double log_gamma_tail(double shape, Tail tail, double x) {
   if (x == 0 || x == kInfinity) return (x == 0) == (tail == Tail::Lower) ? -kInfinity : 0;
+  if (shape < kSmallShape && x < shape + 1) {
+    const double lower = log_tail_of_small_shape(shape, x, [&](int n) { return -x / n; });
+    return tail == Tail::Lower ? lower : log_complement(lower);
+  }
   const bool is_central = shape > 1e4 && std::abs(x - shape) < 0.05 * shape;
   const Tail direct = x < (is_central ? shape : shape + 1) ? Tail::Lower : Tail::Upper;
   double result = 0;
@@ -72,6 +98,11 @@ double log_beta_tail(double a, double b, Tail tail, double x, double y) {
     tail = opposite(tail);
   }
   if (x == 0) return tail == Tail::Lower ? -kInfinity : 0;
+  if (a < kSmallShape) {
+    const double lower = log_gamma_change(b, a) +
+                         log_tail_of_small_shape(a, x, [&](int n) { return (n - b) * x / n; });
+    return tail == Tail::Lower ? lower : log_complement(lower);
+  }
   const double gap = a * y - b * x + 1;
   const double fraction = continued_fraction(a * gap / (a + 1), [&](double m) {
     const double shared = m * (b - m) * x / (a + (2 * m - 1));

@@ -11,6 +11,7 @@
 #include "bayesweave/distribution/families.hpp"
 #include "bayesweave/distribution/mixture.hpp"
 #include "distribution/calculus.hpp"
+#include "distribution/counts.hpp"
 #include "distribution/matrix.hpp"
 #include "distribution/special.hpp"
 
@@ -146,7 +147,13 @@ class Transformed : public Univariate {
     tabulate(bulk);
     const auto quartiles = images(base_->evaluate(Quantity::Ppf, std::array{0.25, 0.75}));
     scale_ = std::abs(quartiles[1] - quartiles[0]);
-    atoms_ = images(base_->atoms());
+    const std::vector<double> atoms = base_->atoms();
+    atoms_ = images(atoms);
+    if (has_mass_function(*base_)) {
+      const std::vector<double> log_masses = base_->evaluate(Quantity::LogPdf, atoms);
+      for (std::size_t i = 0; i < atoms.size(); ++i) counts_.emplace_back(atoms_[i], log_masses[i]);
+      std::ranges::sort(counts_);
+    }
     const auto slopes = run(slope_, xs_);
     for (std::size_t i = 1; i < xs_.size(); ++i) {
       const bool is_flat = ys_[i - 1] == ys_[i] && slopes[i - 1] == 0 && slopes[i] == 0;
@@ -180,6 +187,10 @@ class Transformed : public Univariate {
   std::vector<double> atoms() const override { return atoms_; }
 
   void log_densities(Numbers points, std::span<double> out) const override {
+    if (!counts_.empty()) {
+      std::ranges::transform(points, out.begin(), [&](double y) { return log_mass(y); });
+      return;
+    }
     auto [xs, next] = invert(points);
     const auto before = images(xs), after = images(next);
     for (std::size_t i = 0; i < xs.size(); ++i) {
@@ -219,6 +230,16 @@ class Transformed : public Univariate {
   double cost(Quantity quantity) const override { return 300 + base_->cost(quantity); }
 
  private:
+  /// Of the counts whose image is `y`, to the rounding of the caller's own function.
+  double log_mass(double y) const {
+    const double slack = std::isinf(y) ? 0 : 4 * kEpsilon * std::abs(y);
+    double total = -kInfinity;
+    for (auto count = std::ranges::lower_bound(counts_, std::pair(y - slack, -kInfinity));
+         count != counts_.end() && count->first <= y + slack; ++count)
+      total = log_add(total, count->second);
+    return total;
+  }
+
   Tail of_base(Tail tail) const {
     return (tail == Tail::Lower) != falls_ ? Tail::Lower : Tail::Upper;
   }
@@ -316,6 +337,8 @@ class Transformed : public Univariate {
   std::vector<double> xs_;
   std::vector<double> ys_;
   std::vector<double> atoms_;
+  /// If the base is a count: each image and its log probability, in order.
+  std::vector<std::pair<double, double>> counts_;
 };
 
 }  // namespace
