@@ -319,3 +319,31 @@ def test_a_track_prints_its_first_and_last_steps():
     assert rows[0].split()[1:3] == ["0.1", "0.9"]
     assert "&lt;b&gt;.mean" in track._repr_html_() and "<b>" not in track._repr_html_()
     assert repr(dyn.filter({})).startswith("0 steps")
+
+
+@pytest.mark.parametrize("floor", [0, 1e-200, 1e-50, 1e-3])
+def test_sharp_sensors_and_sparse_moves_equal_sums_of_logs(floor):
+    count, rng = 40, np.random.default_rng(0)
+    moves = 0.7 * np.eye(count) + 0.3 * np.roll(np.eye(count), 1, axis=1) + floor
+    moves /= moves.sum(axis=1, keepdims=True)
+    dyn = bw.DynamicNetwork()
+    state = bw.Categorical(range(count), moves, given=[dyn.previous("s")])
+    dyn.add(
+        "y", bw.Normal(dyn.add("s", state, initial=bw.Categorical(range(count), moves[0])), sd=0.1)
+    )
+    y = np.r_[dyn.sample(20, seed=0)["y"], rng.uniform(0, count, 20)]
+    fits = bw.Normal(0, sd=0.1).logpdf(y[:, None] - np.arange(count))
+    with np.errstate(divide="ignore"):
+        logs = np.log(moves)
+    ahead, best, behind = [logs[0] + fits[0]], logs[0] + fits[0], [np.zeros(count)]
+    for fit, later in zip(fits[1:], fits[:0:-1], strict=True):
+        ahead.append(np.logaddexp.reduce(ahead[-1][:, None] + logs) + fit)
+        best = (best[:, None] + logs).max(axis=0) + fit
+        behind.append(np.logaddexp.reduce(logs + behind[-1] + later, axis=1))
+    total, track = np.logaddexp.reduce(ahead[-1]), dyn.smooth({"y": y})
+    assert track.log_evidence == pytest.approx(total, rel=1e-12)
+    expected = np.exp(np.add(ahead, behind[::-1]) - total)
+    assert_allclose(track.probs("s"), expected, rtol=1e-7, atol=1e-140)
+    path = dyn.most_probable({"y": y})["s"]
+    score = logs[np.r_[0, path[:-1]], path].sum() + fits[np.arange(40), path].sum()
+    assert score == pytest.approx(best.max(), rel=1e-12)

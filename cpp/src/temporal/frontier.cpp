@@ -17,6 +17,8 @@ using Scope = Frontier::Scope;
 
 /// What an entry of a table takes, in both kinds of number, forward and back.
 constexpr double kEntryBytes = 96;
+/// A table is taken entry by entry if at most one in this many is not zero.
+constexpr std::size_t kSparse = 8;
 
 Scope joined(Scope one, const Scope& other) {
   one.insert(one.end(), other.begin(), other.end());
@@ -104,6 +106,8 @@ Frontier::Frontier(const SliceModel& model, int kind) : tables(1), model_(model)
     std::erase_if(after, [&](NodeId node) { return uses[node] == 0; });
     is_made[next->nodes[0]] = true;
     link(std::move(*next), std::move(after));
+    if (Link& last = links.back(); last.factor.kind == Factor::Kind::Inner)
+      list_entries(last, *model.networks[kind].node(last.factor.nodes[0]).table);
     waiting.erase(next);
     check_interrupt();
   }
@@ -141,6 +145,23 @@ void Frontier::link(Factor factor, Scope after) {
   const kernels::Tiling tiling = kernels::plan_tiling(sizes, strides, kViews, 0, memory_);
   links.push_back({std::move(factor), std::move(axes), std::move(strides), tiling});
   tables.push_back(std::move(after));
+}
+
+void Frontier::list_entries(Link& link, std::span<const double> table) const {
+  if ((table.size() - std::ranges::count(table, 0.0)) * kSparse > table.size()) return;
+  const std::size_t count = link.axes.size();
+  std::vector<int> states(count);
+  std::array<std::uint32_t, kViews> places{};
+  for (std::size_t left = size(link.axes); left > 0; --left) {
+    if (table[places[kFactor]] > 0) link.entries.push_back(places);
+    for (std::size_t axis = count; axis-- > 0;) {
+      const bool wraps = ++states[axis] == model_.variable(link.axes[axis]).state_count();
+      const std::size_t move = wraps ? 1 - std::exchange(states[axis], 0) : 1;
+      for (int view = 0; view < kViews; ++view)
+        places[view] += move * link.strides[view * count + axis];
+      if (!wraps) break;
+    }
+  }
 }
 
 }  // namespace bayesweave::temporal

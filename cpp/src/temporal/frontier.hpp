@@ -36,6 +36,8 @@ class Frontier {
     Scope axes;
     std::vector<std::size_t> strides;
     kernels::Tiling tiling;
+    /// Empty unless the factor is mostly zeros: for each other term, its offset in each view.
+    std::vector<std::array<std::uint32_t, kViews>> entries{};
   };
 
   /// Throws TooLarge.
@@ -53,6 +55,7 @@ class Frontier {
 
  private:
   void link(Factor factor, Scope after);
+  void list_entries(Link& link, std::span<const double> table) const;
 
   const SliceModel& model_;
   std::pmr::monotonic_buffer_resource memory_;

@@ -14,6 +14,21 @@ namespace {
 using Kind = Frontier::Factor::Kind;
 using View = Frontier::View;
 
+/// In a model that forgets, what underflows beside a total of this size is lost in its rounding.
+constexpr double kLeastTotal = 1e-100;
+constexpr double kLeastTransition = 1e-60;
+
+/// Whether every state can follow every other, with a chance that is far from underflow.
+bool forgets(const SliceModel& model) {
+  double least = 1;
+  for (NodeId id = model.first; id < model.size(); ++id) {
+    const Node& node = model.networks[1].node(id);
+    if (node.parents.empty() || std::ranges::min(node.parents) >= model.first) continue;
+    least *= node.table ? std::ranges::min(*node.table) : 0;
+  }
+  return least >= kLeastTransition;
+}
+
 Wide entry_of(const FilterState& state, std::size_t at) {
   if (state.values.empty()) return to_wide(state.beliefs[at]);
   return Wide::scaled(state.beliefs[at], state.values[at], static_cast<int>(state.ranks[at]));
@@ -54,7 +69,9 @@ class TableSlice::Pass {
   }
   /// Whether doubles have proved too narrow, by their flags or otherwise.
   bool has_failed() const {
-    return !kIsWide && (has_failed_ || std::fetestexcept(FE_UNDERFLOW | FE_OVERFLOW) != 0);
+    if (kIsWide || has_failed_) return !kIsWide;
+    if (slice_.forgets_ && least_total_ >= kLeastTotal) return false;
+    return is_cut_ || std::fetestexcept(FE_UNDERFLOW | FE_OVERFLOW) != 0;
   }
 
   /// An empty state is a table of ones.
@@ -70,15 +87,16 @@ class TableSlice::Pass {
   }
 
   /// Stores the normalised table, and returns the log of its sum and of the factors' scales.
-  double store(std::span<Number> numbers, FilterState& state) const {
+  double store(std::span<Number> numbers, FilterState& state) {
     Number total{};
     loops_.normalize(numbers.size(), numbers.data(), &total);
     state.beliefs.clear();
     state.values.clear();
     state.ranks.clear();
     if constexpr (kIsWide) {
-      const bool is_plain = std::ranges::all_of(
-          numbers, [](Wide number) { return number.rank == 0 && number.exponent >= -3; });
+      const bool is_plain = slice_.forgets_ || std::ranges::all_of(numbers, [](Wide number) {
+                              return number.rank == 0 && number.exponent >= -3;
+                            });
       for (const Wide number : numbers) {
         state.beliefs.push_back(is_plain ? to_double(number) : number.mantissa);
         if (is_plain) continue;
@@ -87,6 +105,7 @@ class TableSlice::Pass {
       }
       return log_of(total);
     } else {
+      note_total(total);
       state.beliefs.assign(numbers.begin(), numbers.end());
       return std::log(total) + log_scale_;
     }
@@ -131,7 +150,7 @@ class TableSlice::Pass {
   }
 
   /// Finds the best states of the axes that a link sums out, and of its leaf.
-  void trace(std::size_t at, std::vector<int>& states) const {
+  void trace(std::size_t at, std::vector<int>& states) {
     const Frontier::Link& link = plan_.links[at];
     const std::size_t count = link.axes.size();
     const auto stride = [&](int view, std::size_t axis) {
@@ -151,14 +170,27 @@ class TableSlice::Pass {
         index /= size;
       }
     };
+    // The last axis that is summed out takes the inner loop.
+    std::size_t run = 1, before_stride = 0, factor_stride = 0;
+    for (std::size_t axis = 0; axis < count; ++axis) {
+      if (stride(View::kAfter, axis) != 0) continue;
+      run = model_.variable(link.axes[axis]).state_count();
+      before_stride = stride(View::kBefore, axis);
+      factor_stride = stride(View::kFactor, axis);
+    }
     Number highest{};
     std::size_t best = 0;
-    for (std::size_t index = 0; index < plan_.size(link.axes) / table(at + 1).size(); ++index) {
+    const std::size_t size = plan_.size(link.axes) / table(at + 1).size();
+    for (std::size_t index = 0; index < size;) {
       set_states(index);
-      const Number product =
-          table(at)[offset(View::kBefore)] * memory_.factors[at][offset(View::kFactor)];
-      if (product > highest) std::tie(highest, best) = std::pair(product, index);
+      const Number* const before = &table(at)[offset(View::kBefore)];
+      const Number* const factor = &memory_.factors[at][offset(View::kFactor)];
+      for (std::size_t state = 0; state < run; ++state, ++index) {
+        const Number product = before[state * before_stride] * factor[state * factor_stride];
+        if (product > highest) std::tie(highest, best) = std::pair(product, index);
+      }
     }
+    note_total(highest);
     set_states(best);
     if (link.factor.kind != Kind::Leaf) return;
     const NodeId node = link.factor.nodes[0];
@@ -167,6 +199,9 @@ class TableSlice::Pass {
   }
 
  private:
+  void note_total(Number total) {
+    if constexpr (!kIsWide) least_total_ = std::min(total, least_total_);
+  }
   bool is_hidden(NodeId node) const { return model_.count_seen(node, seen_) < model_.width(node); }
   int state_of(NodeId node) const { return static_cast<int>(seen_[model_.slots[node]]); }
   std::span<const double> row_of(NodeId node, std::size_t row) const {
@@ -205,7 +240,9 @@ class TableSlice::Pass {
       if constexpr (kIsWide) {
         numbers[row] = wide_from_log(logs[row], emission.point_masses(row));
       } else {
-        numbers[row] = logs[row] == kDead ? 0 : std::exp(logs[row] - shift);
+        const double gap = logs[row] - shift;
+        numbers[row] = logs[row] == kDead || (gap < -700 && slice_.forgets_) ? 0 : std::exp(gap);
+        is_cut_ = is_cut_ || (numbers[row] == 0 && logs[row] > kDead);
         has_failed_ = has_failed_ || emission.point_masses(row) != emission.point_masses(0);
       }
     }
@@ -217,7 +254,9 @@ class TableSlice::Pass {
     const Frontier::Link& link = plan_.links[at];
     kernels::Sweep<Number> sweep;
     link.tiling.start(sweep);
+    View views[Frontier::kViews];
     const auto add = [&](View own, Number* data) {
+      views[sweep.inputs] = own;
       sweep.views[sweep.inputs++] = {data, &link.tiling.patterns[own]};
     };
     add(View::kFactor, memory_.factors[at].data());
@@ -229,14 +268,23 @@ class TableSlice::Pass {
       add(View::kOwnState, memory_.own_state.data());
     }
     std::ranges::fill(output, Number{});
+    for (const auto& offsets : link.entries) {
+      Number product = sweep.views[0].data[offsets[View::kFactor]];
+      for (int input = 1; input < static_cast<int>(sweep.inputs); ++input)
+        product = product * sweep.views[input].data[offsets[views[input]]];
+      Number& sum = output[offsets[view]];
+      sum = !maximize_ ? sum + product : product > sum ? product : sum;
+    }
+    if (!link.entries.empty()) return;
     sweep.views[sweep.inputs] = {output.data(), &link.tiling.patterns[view]};
     sweep.outputs = 1;
     kernels::run_sweep(maximize_ ? loops_.max_product : loops_.sum_product, sweep);
   }
 
-  void write_belief(double* probabilities) const {
+  void write_belief(double* probabilities) {
     Number total{};
     loops_.normalize(memory_.belief.size(), memory_.belief.data(), &total);
+    note_total(total);
     for (const Number number : memory_.belief) *probabilities++ = to_double(number);
   }
 
@@ -300,12 +348,17 @@ class TableSlice::Pass {
   const kernels::TableLoops<Number>& loops_;
   Seen seen_;
   bool maximize_;
-  double log_scale_ = 0;
+  double log_scale_ = 0, least_total_ = 1;
   bool has_failed_ = false;
+  /// Whether a density was rounded to zero.
+  bool is_cut_ = false;
 };
 
 TableSlice::TableSlice(const SliceModel& model, const Partition& partition, int kind)
-    : model_(model), network_(model.networks[kind]), frontier_(model, kind) {
+    : model_(model),
+      network_(model.networks[kind]),
+      frontier_(model, kind),
+      forgets_(forgets(model)) {
   for (const Frontier::Link& link : frontier_.links) {
     const auto& [factor_kind, nodes, scope] = link.factor;
     emissions_.push_back(factor_kind == Kind::Emission

@@ -10,9 +10,9 @@
 
 namespace bayesweave::temporal {
 
-/// Runs a frontier. Each pass is tried on doubles, and again on wide numbers if one underflows. A
-/// table over the carried variables is in a state's `beliefs`; if doubles cannot hold it, those are
-/// mantissas, and its `values` and `ranks` hold the rest.
+/// Runs a frontier. Each pass is tried on doubles, and again on wide numbers if an underflow
+/// could matter. A table over the carried variables is in a state's `beliefs`; if doubles cannot
+/// hold it, those are mantissas, and its `values` and `ranks` hold the rest.
 class TableSlice {
  public:
   /// The model and the partition must outlive it.
@@ -43,6 +43,8 @@ class TableSlice {
   const SliceModel& model_;
   const Network& network_;
   Frontier frontier_;
+  /// Whether no state of a step can matter to the later ones once it is very unlikely.
+  bool forgets_;
   /// By link.
   std::vector<std::unique_ptr<Emission>> emissions_;
   std::tuple<Memory<double>, Memory<kernels::Wide>> memory_;
