@@ -22,15 +22,21 @@ SMOOTHED = {
 }
 DENSE = {
     "6 states, 3 sensors": (6, 3, 10_000, 0.1),
+    "10 states, 4 sensors": (10, 4, 3000, 0.1),
     "4 states, 40 sensors": (4, 40, 2000, 0.1),
+    "10 states, 200 sensors": (10, 200, 300, 0.1),
     "30 states, 10 sensors": (30, 10, 1000, 0.1),
+    "30 states, no gaps": (30, 10, 1000, 0),
+    "60 states, 20 sensors": (60, 20, 1000, 0.1),
+    "100 states, 30 sensors": (100, 30, 1000, 0.1),
+    "100 states, no gaps": (100, 30, 1000, 0),
 }
 
 
 def run(bench: Bench) -> None:
     for title, cases, target in ("Local linear trend", SMOOTHED, 4), ("Dense models", DENSE, None):
         with bench.table(f"{title}: Kalman smoother", "us a step", each=target) as table:
-            for case in bench.select(cases):
+            for case in bench.select(cases, slow=[key for key in cases if cases[key][0] > 30]):
                 states, sensors, steps, missing = cases[case]
                 _smooth(table, case, Linear(states, sensors), steps // 10**bench.quick, missing)
     with bench.table(

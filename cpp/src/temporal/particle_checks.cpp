@@ -38,6 +38,11 @@ void ParticleEngine::check_collapse(const FilterState& after, Seen seen) const {
 // Few families do no harm once noise has spread each of them out. They are then founded afresh.
 void ParticleEngine::check_families(const FilterState& before, FilterState& after) {
   if (after.families.empty() || !needs_resampling(after)) return;
+  // A family of k particles has at most k times the sum of their squared weights as its square.
+  double largest = 0, start = 0;
+  for (const double end : after.families)
+    largest = std::max(largest, end - std::exchange(start, end));
+  if (after.ess >= min_ess_ * largest) return;
   const auto to_weights = kernels::active<kernels::Columns>().to_weights;
   const std::size_t n = options_.n;
   weights_.resize(n);

@@ -1,6 +1,7 @@
 #include "temporal/particle_engine.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -89,7 +90,13 @@ void ParticleEngine::for_each_block(std::uint64_t seed, std::size_t time, Use us
                                     const Task& task) {
   const int threads = totals_.size() < kFewestParallelBlocks ? 1 : thread_count();
   workers_.resize(std::max<std::size_t>(workers_.size(), threads));
-  parallel_for(totals_.size(), threads, [&](std::size_t block, int index) {
+  // A thread begins with its own share of the blocks, which is still in its cache.
+  const auto share_start = [&](std::size_t share) { return share * totals_.size() / threads; };
+  std::vector<std::atomic<std::size_t>> taken(threads);
+  parallel_for(totals_.size(), threads, [&](std::size_t, int index) {
+    std::size_t share = index, block = 0;
+    while ((block = share_start(share) + taken[share]++) >= share_start(share + 1))
+      share = (share + 1) % threads;
     auto& worker = workers_[index];
     // NOLINTNEXTLINE(modernize-make-unique): its members cannot move
     if (!worker)
@@ -113,7 +120,7 @@ void ParticleEngine::resample(const FilterState& before, FilterState& after) {
   } else {
     resampler_.pick(before.log_weights, random, ancestors_);
   }
-  after.families = families_after(before.families, ancestors_);
+  resampler_.move_families(before.families, after.families);
 }
 
 void ParticleEngine::start_weights(const FilterState& before, std::size_t first,

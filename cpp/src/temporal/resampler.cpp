@@ -44,8 +44,10 @@ void Resampler::pick(std::span<const double> log_weights, const kernels::Stream&
   std::size_t end = n;
   while (weights_[end - 1] == 0) --end;
   picks.assign(n + 2, 0);
+  starts_.resize(n + 1);
+  std::fill(starts_.begin() + end, starts_.end(), n);
   for (std::uint32_t particle = 0; particle < end; ++particle) {
-    picks[static_cast<std::int64_t>(position)] = particle;
+    picks[starts_[particle] = static_cast<std::int64_t>(position)] = particle;
     position += weights_[particle] * scale;
   }
   spread_marks(picks, n);
@@ -73,6 +75,8 @@ void Resampler::pick_by_strata(std::span<const double> log_weights, double log_s
   share_out(log_scale, uniform_from(random));
 
   picks.assign(n + 1, 0);
+  starts_.resize(n + 1);
+  starts_[n] = n;
   std::size_t next = 0;
   std::uint32_t last = 0;
   for (std::uint32_t particle = 0; particle < n; ++particle) {
@@ -80,7 +84,7 @@ void Resampler::pick_by_strata(std::span<const double> log_weights, double log_s
     const auto before = static_cast<std::int64_t>(own.position);
     own.position += weights_[particle] * own.rate;
     const std::int64_t copies = static_cast<std::int64_t>(own.position) - before;
-    picks[std::min(next, n)] = last = copies > 0 ? particle : last;
+    picks[starts_[particle] = std::min(next, n)] = last = copies > 0 ? particle : last;
     next += copies;
   }
   spread_marks(picks, n);
@@ -119,16 +123,17 @@ void find_keys(const SliceModel& model, const Partition& partition, const Filter
   }
 }
 
-std::vector<double> families_after(std::span<const double> ends, const Picks& picks) {
-  std::vector<double> after;
-  for (auto next = picks.begin(); next != picks.end();) {
-    const double end = ends.empty() ? *next + 1 : *std::ranges::upper_bound(ends, 1.0 * *next);
-    const auto is_later = [&](std::uint32_t pick) { return pick >= end; };
-    while (picks.end() - next > 16 && !is_later(next[16])) next += 16;
-    next = std::find_if(next, picks.end(), is_later);
-    after.push_back(static_cast<double>(next - picks.begin()));
+void Resampler::move_families(std::span<const double> ends, std::vector<double>& after) const {
+  const std::size_t n = weights_.size(), count = ends.empty() ? n : ends.size();
+  after.resize(count);
+  std::size_t kept = 0;
+  for (std::size_t at = 0, last = 0; at < count; ++at) {
+    const std::size_t end = std::min<std::size_t>(
+        starts_[ends.empty() ? at + 1 : static_cast<std::int64_t>(ends[at])], n);
+    after[kept] = static_cast<double>(static_cast<std::int64_t>(end));
+    kept += end != std::exchange(last, end);
   }
-  return after;
+  after.resize(kept);
 }
 
 double effective_families(std::span<const double> ends, std::span<const double> weights) {

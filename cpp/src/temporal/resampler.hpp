@@ -30,6 +30,10 @@ class Resampler {
     return strata_[stratum_of_[particle]].log_weight;
   }
 
+  /// A family is the descendants of one particle, which lie together. Given where each ended before
+  /// the last picks, finds where they end now. With no `ends`, each particle founds one.
+  void move_families(std::span<const double> ends, std::vector<double>& after) const;
+
  private:
   struct Stratum {
     double count = 0, shift = -HUGE_VAL, weight = 0;
@@ -41,6 +45,8 @@ class Resampler {
   void share_out(double log_scale, double position);
 
   std::vector<double> weights_;
+  /// By particle: where its picks begin.
+  Picks starts_;
   std::vector<std::uint16_t> stratum_of_;
   std::vector<Stratum> strata_;
 };
@@ -49,9 +55,6 @@ class Resampler {
 void find_keys(const SliceModel& model, const Partition& partition, const FilterState& state,
                std::vector<std::uint8_t>& keys);
 
-/// A family is the descendants of one particle, which lie together. Given where each ends, finds
-/// the same after resampling. With no `ends`, each particle founds one.
-std::vector<double> families_after(std::span<const double> ends, const Picks& picks);
 double effective_families(std::span<const double> ends, std::span<const double> weights);
 /// The share of the variance of `values`, among particles of one key, that lies between families.
 double inherited_share(std::span<const double> ends, std::span<const double> weights,
