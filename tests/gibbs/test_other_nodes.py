@@ -20,6 +20,7 @@ def assert_moments(posterior, name, mean, var):
 
 
 def moments(points, weights):
+    points = np.asarray(points)
     mean = np.average(points, weights=weights)
     return mean, np.average((points - mean) ** 2, weights=weights)
 
@@ -173,7 +174,7 @@ def test_steps_tune_themselves_to_any_scale():
     assert_moments(ask(net, {"y": 1}), "x", 1, 2e-12)
 
 
-def test_separate_modes_are_weighed_or_refused():
+def test_separate_modes_are_weighed():
     net = bw.Network()
     x = net.add("x", bw.Normal(0.3, sd=1))
     net.add("y", bw.Normal(x * x, sd=0.2))
@@ -181,8 +182,7 @@ def test_separate_modes_are_weighed_or_refused():
     weights = stats.norm.pdf(points, 0.3) * stats.norm.pdf(1, points**2, 0.2)
     assert_moments(ask(net, {"y": 1}, n=64_000), "x", *moments(points, weights))
     net.add("z", bw.Normal(x * x, sd=1e-5))
-    with pytest.raises(bw.ConvergenceError, match="'x'"):
-        ask(net, {"z": 1})
+    assert_moments(ask(net, {"z": 1}), "x", *moments([-1, 1], stats.norm.pdf([-1, 1], 0.3)))
 
 
 def test_an_exact_observation_of_a_walker_is_refused_by_name():

@@ -88,7 +88,7 @@ void Block::append(Block& source, std::span<const NodeId> nodes, Lanes lanes) {
   size += lanes.size();
 }
 
-// Points the columns at gathered copies for a while. If `work` throws, the block is not used again.
+// Points the columns at gathered copies for a while.
 void Block::on_lanes(Lanes lanes, std::span<const NodeId> parents, NodeId node,
                      const std::function<void()>& work) {
   if (lanes.empty()) return;
@@ -115,13 +115,20 @@ void Block::on_lanes(Lanes lanes, std::span<const NodeId> parents, NodeId node,
   std::vector<int> masses = std::exchange(point_masses_, {});
   const std::size_t all = std::exchange(size, lanes.size());
 
-  work();
-
-  size = all;
-  std::swap(masses, point_masses_);
-  log_weights_ = all_weights;
-  columns_[node] = originals.back();
-  for (std::size_t at = 0; at < parents.size(); ++at) columns_[parents[at]] = originals[at];
+  const auto point_back = [&] {
+    size = all;
+    std::swap(masses, point_masses_);
+    log_weights_ = all_weights;
+    columns_[node] = originals.back();
+    for (std::size_t at = 0; at < parents.size(); ++at) columns_[parents[at]] = originals[at];
+  };
+  try {
+    work();
+  } catch (...) {
+    point_back();
+    throw;
+  }
+  point_back();
 
   const auto scatter = [lanes](const auto* from, auto* to) {
     for (const std::uint32_t lane : lanes) to[lane] = *from++;

@@ -47,10 +47,10 @@ class TableDensity : public Density {
 
 class GeneralDensity : public Density {
  public:
-  explicit GeneralDensity(const ChainFactor& factor) : factor_(factor) {}
+  GeneralDensity(NodeId node, StepPtr step) : node_(node), step_(std::move(step)) {}
 
   void add(ChainGroup& group, Score& score) const override {
-    group.run(*factor_.density, factor_.node);
+    group.run(*step_, node_);
     const double* logs = group.block.log_weights();
     // An infinite density, at the edge of a support, would hold a chain for ever.
     for (std::size_t lane = 0; lane < group.lanes(); ++lane) {
@@ -61,7 +61,8 @@ class GeneralDensity : public Density {
   }
 
  private:
-  const ChainFactor& factor_;
+  NodeId node_;
+  StepPtr step_;
 };
 
 /// Outside the range the penalty grows with the distance, which leads a chain to it.
@@ -92,11 +93,16 @@ DensityPtr make_density(const ChainModel& model, FactorId id) {
     case ChainFactor::Kind::Gaussian:
       return std::make_shared<GaussianElimination>(model, Elimination{{}, {id}});
     case ChainFactor::Kind::General:
-      return std::make_shared<GeneralDensity>(factor);
+      return std::make_shared<GeneralDensity>(factor.node, factor.density);
     case ChainFactor::Kind::Range:
       break;
   }
   return std::make_shared<RangeDensity>(*model.finding_of[factor.node]);
+}
+
+DensityPtr make_normalised_density(const Network& network, NodeId node) {
+  return std::make_shared<GeneralDensity>(
+      node, make_step({network, node, network.node(node), {}, StepMode::Weigh}));
 }
 
 // The block has room for every node, so that a joint can draw those that are not targets.

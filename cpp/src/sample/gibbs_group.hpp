@@ -78,6 +78,8 @@ using UpdatePtr = std::unique_ptr<const Update>;
 using DensityPtr = std::shared_ptr<const Density>;
 
 DensityPtr make_density(const ChainModel& model, FactorId id);
+/// Of a node given its parents, with every constant in it.
+DensityPtr make_normalised_density(const Network& network, NodeId node);
 
 /// log(first / second) in one lane, where a point mass is worth more than any likely density.
 inline double log_ratio(const Score& first, const Score& second, std::size_t lane) {

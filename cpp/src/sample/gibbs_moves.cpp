@@ -4,7 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "bayesweave/base/errors.hpp"
 #include "kernels/elementwise.hpp"
+#include "sample/defence.hpp"
 
 namespace bayesweave {
 namespace {
@@ -18,9 +20,14 @@ constexpr double kAcceptance = 0.3;
 constexpr double kApart = 0.7;
 /// A step on the log scale stays below this, far from overflow.
 constexpr double kWidestLogStep = 4;
-/// A renewal that is accepted less often than this is tried less often, down to once in kRarest.
+/// A renewal or a leap that is accepted less often than this is tried less often, down to once in
+/// kRarest.
 constexpr double kWorthwhile = 0.1, kRarest = 16;
 constexpr std::size_t kMostJoint = 16;
+/// More discrete nodes than this, drawn from their parents, would seldom suit a leap's landing.
+constexpr std::size_t kMostCarried = 4;
+
+bool is_step(MoveKind kind) { return kind != MoveKind::Renew && kind != MoveKind::Leap; }
 
 double spread_of(std::span<const double> values) {
   const auto [low, high] = std::ranges::minmax(values);
@@ -29,7 +36,7 @@ double spread_of(std::span<const double> values) {
 
 class Move : public Update {
  public:
-  /// One of the two: a node to draw from its parents, or a density to weigh.
+  /// A node to draw from its parents, or a density to weigh. A node that leaps has both.
   struct Stage {
     NodeId node;
     StepPtr redraw;
@@ -40,36 +47,57 @@ class Move : public Update {
   };
 
   Move(std::vector<Input> walked, std::vector<NodeId> changed, std::vector<Stage> stages,
-       std::vector<MoveKind> proposals, std::size_t first_tuning)
+       std::vector<MoveKind> proposals, std::size_t first_tuning,
+       std::shared_ptr<const Landings> landings)
       : walked_(std::move(walked)),
         changed_(std::move(changed)),
         stages_(std::move(stages)),
         proposals_(std::move(proposals)),
-        first_tuning_(first_tuning) {}
+        first_tuning_(first_tuning),
+        landings_(std::move(landings)) {}
 
   void run(ChainGroup& group) const override {
-    if (Tuning& first = group.tunings[first_tuning_]; proposals_[0] == MoveKind::Renew) {
+    if (Tuning& first = group.tunings[first_tuning_]; !is_step(proposals_[0])) {
       const double period = std::clamp(kWorthwhile / first.acceptance, 1.0, kRarest);
       if (first.calls++ % static_cast<int>(period) != 0) return;
     }
-    Score current;
+    Weighed current;
     for (const Stage& stage : stages_) {
-      if (stage.density) stage.density->add(group, current);
+      if (stage.density) stage.density->add(group, stage.redraw ? current.leapers : current.score);
     }
+    for (std::size_t lane = 0; landings_ && lane < group.lanes(); ++lane)
+      current.score.log[lane] += current.leapers.log[lane];
     for (std::size_t at = 0; at < proposals_.size(); ++at) {
       attempt(proposals_[at], group, group.tunings[first_tuning_ + at], current);
     }
   }
 
  private:
-  void attempt(MoveKind proposal, ChainGroup& group, Tuning& tuning, Score& current) const {
+  using Undone = std::array<int, kChains>;
+
+  struct Weighed {
+    Score score;
+    /// The part of it that is the prior of the nodes that leap.
+    Score leapers;
+  };
+
+  void attempt(MoveKind proposal, ChainGroup& group, Tuning& tuning, Weighed& before) const {
+    Score& current = before.score;
     const std::size_t lanes = group.lanes();
     group.save(changed_);
     PerChain chances{};
-    if (proposal != MoveKind::Renew) step(proposal, group, tuning, chances);
-    std::array<int, kChains> undone{};
+    if (is_step(proposal)) step(proposal, group, tuning, chances);
+    Undone undone{};
     undone.fill(-1);
-    const Score proposed = weigh(group, current, undone);
+    Score proposed;
+    try {
+      proposed = landings_ ? leap(group, before, undone, chances)
+                           : weigh(group, current, false, undone).score;
+    } catch (const ModelError&) {
+      // A leap, or a step that is not yet tuned, may overflow where the posterior never goes.
+      if (!landings_ && !(is_step(proposal) && group.progress < 1)) throw;
+      std::iota(undone.begin(), undone.end(), 0);
+    }
 
     for (std::size_t lane = 0; lane < lanes; ++lane) {
       const double ratio = chances[lane] + log_ratio(proposed, current, lane);
@@ -86,6 +114,25 @@ class Move : public Update {
       current.masses[lane] = is_accepted ? proposed.masses[lane] : current.masses[lane];
     }
     group.restore(changed_, undone);
+  }
+
+  /// Draws from an even mixture of the prior and the landings, and writes the log of its density at
+  /// the old values over that at the new. Against the mixture, a narrow mode and a broad one trade
+  /// chains in proportion to their masses; against the prior alone, to their heights.
+  Score leap(ChainGroup& group, const Weighed& before, Undone& undone, PerChain& log_ratios) const {
+    const auto add_log_density = [&](Score prior, double sign) {
+      std::vector<double> logs = landings_->log_densities(group);
+      PerChain spare{};
+      add_in_logs(prior.log, logs.data(), logs.size(), spare.data());
+      for (std::size_t lane = 0; lane < logs.size(); ++lane) log_ratios[lane] += sign * logs[lane];
+    };
+    add_log_density(before.leapers, 1);
+    double pick = 0;
+    kernels::active<kernels::Random>().uniform(group.block.stream, 1, &pick);
+    if (pick >= 0.5) landings_->draw(group);
+    const Weighed after = weigh(group, before.score, pick < 0.5, undone);
+    add_log_density(after.leapers, -1);
+    return after.score;
   }
 
   /// Moves the walked scalars. Writes the log of the Jacobian if it is not one.
@@ -152,13 +199,13 @@ class Move : public Update {
 
   /// A lane whose proposal is ruled out goes back at once, before a child's parameter can leave its
   /// domain. Only a chain that has yet to meet the evidence may stay outside it.
-  Score weigh(ChainGroup& group, const Score& current, std::array<int, kChains>& undone) const {
-    Score proposed;
+  Weighed weigh(ChainGroup& group, const Score& current, bool leaps_to_prior,
+                Undone& undone) const {
+    Weighed result;
+    Score& proposed = result.score;
     for (const Stage& stage : stages_) {
-      if (stage.redraw) {
-        group.run(*stage.redraw, stage.node);
-        continue;
-      }
+      if (stage.redraw && (!stage.density || leaps_to_prior)) group.run(*stage.redraw, stage.node);
+      if (!stage.density) continue;
       if (!stage.is_guard) {
         stage.density->add(group, proposed);
         continue;
@@ -168,13 +215,14 @@ class Move : public Update {
       for (std::size_t lane = 0; lane < group.lanes(); ++lane) {
         proposed.log[lane] += own.log[lane];
         proposed.masses[lane] += own.masses[lane];
+        if (stage.redraw) result.leapers.log[lane] += own.log[lane];
         if (!is_possible(own.log[lane]) && (stage.is_prior || is_possible(current.log[lane]))) {
           undone[lane] = static_cast<int>(lane);
         }
       }
       group.restore(changed_, undone);
     }
-    return proposed;
+    return result;
   }
 
   static void tune(MoveKind proposal, const ChainGroup& group, Tuning& tuning, const Score& current,
@@ -182,7 +230,7 @@ class Move : public Update {
     const std::size_t lanes = group.lanes();
     const double accepted = std::reduce(chances.begin(), chances.begin() + lanes) / lanes;
     tuning.acceptance = std::lerp(tuning.acceptance, accepted, 0.1);
-    if (proposal == MoveKind::Renew) return;
+    if (!is_step(proposal)) return;
     const auto scales = std::span(tuning.scales).first(lanes);
     if (group.progress < kApart) {
       PerChain factors{};
@@ -208,36 +256,46 @@ class Move : public Update {
   std::vector<Stage> stages_;
   std::vector<MoveKind> proposals_;
   std::size_t first_tuning_;
+  std::shared_ptr<const Landings> landings_;
 };
 
 }  // namespace
 
+bool Moves::can_redraw(NodeId node) const {
+  if (is_cautious_ && model_.is_smooth(node)) return false;
+  const Finding* finding = model_.finding_of[node];
+  return model_.is_moved(node) && (finding == nullptr || finding->kind != Finding::Kind::Values);
+}
+
+std::vector<NodeId> Moves::with_followers(std::set<NodeId> nodes) const {
+  // Children come later in the set, so the loop reaches them too.
+  for (auto node = nodes.begin(); node != nodes.end(); ++node) {
+    for (const NodeId child : model_.children[*node]) {
+      if (model_.is_rigid[child] != 0 && can_redraw(child)) nodes.insert(child);
+    }
+  }
+  return {nodes.begin(), nodes.end()};
+}
+
 void Moves::add(std::vector<Input> walked, std::set<NodeId> redrawn,
-                std::vector<MoveKind> proposals) {
-  const auto can_redraw = [&](NodeId node) {
-    if (is_cautious_ && model_.is_smooth(node)) return false;
-    const Finding* finding = model_.finding_of[node];
-    return model_.is_moved(node) && (finding == nullptr || finding->kind != Finding::Kind::Values);
-  };
+                std::vector<MoveKind> proposals, std::shared_ptr<const Landings> landings) {
   std::erase_if(redrawn, [&](NodeId node) { return !can_redraw(node); });
   std::set<NodeId> changed = redrawn;
   for (const Input& scalar : walked) changed.insert(scalar.node);
-  // Children come later in the set, so the loop reaches them too.
-  for (auto node = changed.begin(); node != changed.end(); ++node) {
-    for (const NodeId child : model_.children[*node]) {
-      if (model_.is_rigid[child] != 0 && can_redraw(child) && changed.insert(child).second) {
-        redrawn.insert(child);
-      }
-    }
+  std::vector<NodeId> nodes = with_followers(changed);
+  for (const NodeId node : nodes) {
+    if (changed.insert(node).second) redrawn.insert(node);
   }
   if (changed.empty() || (walked.empty() && !renewals_.insert(redrawn).second)) return;
 
-  std::vector<NodeId> nodes(changed.begin(), changed.end());
   std::vector<Move::Stage> stages;
   for (const FactorId id : model_.factors_of(nodes)) {
     const ChainFactor& factor = model_.factors[id];
     if (factor.is_prior && redrawn.contains(factor.node)) {
       stages.push_back({factor.node, model_.prior->step(factor.node), {}, false, true});
+    } else if (factor.is_prior && landings && changed.contains(factor.node)) {
+      stages.push_back({factor.node, model_.prior->step(factor.node),
+                        make_normalised_density(model_.network, factor.node), true, true});
     } else {
       const bool is_guard = changed.contains(factor.node);
       stages.push_back({factor.node, {}, densities_[id], is_guard, factor.is_prior});
@@ -245,7 +303,7 @@ void Moves::add(std::vector<Input> walked, std::set<NodeId> redrawn,
   }
   const std::size_t first = std::exchange(tunings_, tunings_ + proposals.size());
   updates_.push_back(std::make_unique<Move>(std::move(walked), std::move(nodes), std::move(stages),
-                                            std::move(proposals), first));
+                                            std::move(proposals), first, std::move(landings)));
 }
 
 void Moves::add_for(NodeId node) {
@@ -285,6 +343,27 @@ void Moves::add_joint(std::span<const NodeId> nodes) {
   scalars.resize(std::min(scalars.size(), kMostJoint));
   std::vector proposals((scalars.size() + 1) / 2, MoveKind::Joint);
   add(std::move(scalars), {}, std::move(proposals));
+}
+
+void Moves::add_leaps(std::span<const NodeId> nodes, std::span<const Scouts> scouts) {
+  std::vector<Input> scalars;
+  for (const NodeId node : nodes) {
+    for (const int part : model_.hidden_parts(node)) scalars.push_back({node, part});
+  }
+  const std::vector<NodeId> changed = with_followers({nodes.begin(), nodes.end()});
+  std::vector<DensityPtr> densities;
+  std::set<NodeId> discrete;
+  for (const FactorId id : model_.factors_of(changed)) {
+    densities.push_back(densities_[id]);
+    for (const NodeId node : model_.scopes[id]) {
+      if (model_.roles[node] == Role::Discrete && model_.is_rigid[node] == 0) discrete.insert(node);
+    }
+  }
+  const auto landings = std::make_shared<const Landings>(scalars, scouts, densities);
+  if (landings->empty()) return;
+  add(scalars, {}, {Proposal::Leap}, landings);
+  if (!discrete.empty() && discrete.size() <= kMostCarried)
+    add(scalars, discrete, {Proposal::Leap}, landings);
 }
 
 void Moves::add_renewal(std::vector<NodeId> nodes) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "sample/gibbs_group.hpp"
+#include "sample/gibbs_landings.hpp"
 
 namespace bayesweave {
 
@@ -24,15 +24,21 @@ class Moves {
   void add_joint(std::span<const NodeId> nodes);
   /// Proposes to draw these nodes afresh from their parents.
   void add_renewal(std::vector<NodeId> nodes);
+  /// Proposes to draw these smooth nodes from their parents or from where the scouts settled,
+  /// alone and then with the discrete nodes beside them, if those are few.
+  void add_leaps(std::span<const NodeId> nodes, std::span<const Scouts> scouts);
 
   /// How many a group must hold.
   std::size_t tunings() const { return tunings_; }
 
-  enum class Proposal : std::uint8_t { Shift, WholeShift, Scale, Joint, Renew };
+  enum class Proposal : std::uint8_t { Shift, WholeShift, Scale, Joint, Renew, Leap };
 
  private:
+  bool can_redraw(NodeId node) const;
+  std::vector<NodeId> with_followers(std::set<NodeId> nodes) const;
   /// Adds the followers of both lists to `redrawn`.
-  void add(std::vector<Input> walked, std::set<NodeId> redrawn, std::vector<Proposal> proposals);
+  void add(std::vector<Input> walked, std::set<NodeId> redrawn, std::vector<Proposal> proposals,
+           std::shared_ptr<const Landings> landings = {});
 
   const ChainModel& model_;
   std::span<const DensityPtr> densities_;

@@ -6,8 +6,8 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/runtime.hpp"
 #include "distribution/parameters.hpp"
-#include "sample/gibbs_moves.hpp"
 
 namespace bayesweave {
 namespace {
@@ -16,6 +16,14 @@ namespace {
 constexpr double kMostEachSweep = 1e6, kMostOnce = 2e8;
 /// Each attempt at a start takes twice the sweeps of the one before.
 constexpr int kStartAttempts = 8;
+/// Scouts settle for the first sweeps, and are then recorded after every few.
+constexpr int kScoutSweeps = 192, kSettlingSweeps = 64, kRecordSpacing = 4;
+/// Two groups of scouts start from the prior, and two from this many times as far out. Beyond so
+/// many nodes there is one group.
+constexpr double kScoutReach = 2.5;
+constexpr std::size_t kMostWidelyScouted = 50;
+/// A scout's path fixes the covariance of no more scalars than this.
+constexpr int kMostLeaping = 6;
 
 class ForwardUpdate : public Update {
  public:
@@ -42,7 +50,8 @@ void narrow(std::span<double> draws, kernels::Stream& stream) {
 
 }  // namespace
 
-ChainPlan::ChainPlan(const ChainModel& model, const GibbsOptions& options, bool is_cautious)
+ChainPlan::ChainPlan(const ChainModel& model, const GibbsOptions& options, bool is_cautious,
+                     std::uint64_t seed)
     : model_(model), scan_(options.scan), is_cautious_(is_cautious) {
   const Network& network = model.network;
   for (NodeId node = 0; node < network.size(); ++node) {
@@ -101,8 +110,70 @@ ChainPlan::ChainPlan(const ChainModel& model, const GibbsOptions& options, bool 
     std::erase_if(nodes, [&](NodeId node) { return !model.is_moved(node); });
     moves.add_joint(nodes);
   }
-  tunings_ = moves.tunings();
   is_independent_ = is_independent_ && scan_ == Scan::Systematic;
+  tunings_ = moves.tunings();
+  add_leaps(moves, options.blocks ? Lists() : components, seed);
+  tunings_ = moves.tunings();
+}
+
+bool ChainPlan::can_leap(NodeId node) const {
+  const Finding* finding = model_.finding_of[node];
+  return model_.is_smooth(node) && (finding == nullptr || finding->kind != Finding::Kind::Values) &&
+         model_.network.variable(node).width() <= kMostLeaping;
+}
+
+// Each walker leaps alone, and together with those of its component that are in the most factors.
+void ChainPlan::add_leaps(Moves& moves, const Lists& components, std::uint64_t seed) {
+  const auto walks = [&](NodeId node) { return model_.roles[node] == Role::Walker; };
+  std::vector<std::vector<NodeId>> sets;
+  for (const NodeId node : moved_) {
+    if (walks(node) && can_leap(node)) sets.push_back({node});
+  }
+  for (int at = 0; at < components.size(); ++at) {
+    std::vector<NodeId> nodes;
+    std::ranges::copy_if(components[at], std::back_inserter(nodes),
+                         [&](NodeId node) { return can_leap(node); });
+    if (nodes.size() < 2 || std::ranges::none_of(nodes, walks)) continue;
+    std::ranges::stable_sort(nodes, std::greater(),
+                             [&](NodeId node) { return model_.touching[node].size(); });
+    std::size_t count = 0;
+    for (int width = 0; count < nodes.size(); ++count) {
+      width += model_.network.variable(nodes[count]).width();
+      if (width > kMostLeaping) break;
+    }
+    if (count > 1) sets.emplace_back(nodes.begin(), nodes.begin() + count);
+  }
+  std::set<NodeId> watched;
+  for (const auto& nodes : sets) watched.insert(nodes.begin(), nodes.end());
+  if (watched.empty()) return;
+  const std::vector<Scouts> scouts = scout(std::vector(watched.begin(), watched.end()), seed);
+  for (const auto& nodes : sets) {
+    check_interrupt();
+    moves.add_leaps(nodes, scouts);
+  }
+}
+
+std::vector<Scouts> ChainPlan::scout(std::span<const NodeId> watched, std::uint64_t seed) const {
+  std::vector<Scouts> scouts(watched.size() <= kMostWidelyScouted ? 4 : 1);
+  parallel_for(scouts.size(), thread_count(), [&](std::size_t index, int /*worker*/) {
+    Scouts own{std::make_unique<ChainGroup>(model_, kChains, kernels::Stream(seed, ~index))};
+    const double reach = index < 2 ? 1 : kScoutReach;
+    try {
+      if (!start(*own.group, reach)) return;
+      for (int done = 0; done < kScoutSweeps; ++done) {
+        check_interrupt();
+        own.group->progress = 0.5 * done / kScoutSweeps;
+        sweep(*own.group);
+        if (done >= kSettlingSweeps && done % kRecordSpacing == 0) own.record(watched);
+      }
+      scouts[index] = std::move(own);
+    } catch (const ModelError&) {
+      // A parameter may leave its domain out there, where the chains need never go.
+      if (reach == 1) throw;
+    }
+  });
+  std::erase_if(scouts, [](const Scouts& each) { return !each.group; });
+  return scouts;
 }
 
 std::vector<BlockShape> ChainPlan::named_blocks(
@@ -148,11 +219,23 @@ bool ChainPlan::strengthen() {
 
 // Wide starts give every other chain discrete states regardless of their prior, since a rare state
 // may be the one that explains the evidence.
-void ChainPlan::scatter(ChainGroup& group, bool is_wide) const {
+void ChainPlan::scatter(ChainGroup& group, bool is_wide, double reach) const {
   std::array<double, kChains> levels{};
   for (std::size_t at = 0; at < moved_.size(); ++at) {
     const NodeId node = moved_[at];
-    group.run(*first_steps_[at], node);
+    if (reach > 1 && can_leap(node)) {
+      for (const int part : model_.hidden_parts(node)) {
+        const std::span noise(group.block.values(node, part), group.lanes());
+        kernels::active<kernels::Random>().normal(group.block.stream, noise.size(), noise.data());
+        for (double& each : noise) each *= reach;
+      }
+      const Network& network = model_.network;
+      group.run(
+          *make_step({network, node, network.node(node), model_.finding_of, StepMode::Quantile}),
+          node);
+    } else {
+      group.run(*first_steps_[at], node);
+    }
     if (is_cautious_ && model_.is_smooth(node)) {
       for (const int part : model_.hidden_parts(node)) {
         narrow({group.block.values(node, part), group.lanes()}, group.block.stream);
@@ -179,14 +262,14 @@ std::vector<int> ChainPlan::possible_lanes(ChainGroup& group) const {
 }
 
 // Sweeps lead a chain out of an impossible state, unless it is trapped; then it starts again.
-bool ChainPlan::start(ChainGroup& group) const {
+bool ChainPlan::start(ChainGroup& group, double reach) const {
   group.tunings.resize(tunings_);
   std::vector<int> possible;
   std::array<int, kChains> sources{};
   for (int attempt = 0, sweeps = 1; attempt < (is_independent_ ? 1 : kStartAttempts);
        ++attempt, sweeps *= 2) {
     group.save(moved_);
-    scatter(group, attempt == 0);
+    scatter(group, attempt == 0, reach);
     sources.fill(-1);
     for (const int lane : possible) sources[lane] = lane;
     group.restore(moved_, sources);

@@ -5,6 +5,7 @@
 
 #include "bayesweave/sample/gibbs_sampler.hpp"
 #include "sample/gibbs_blocking.hpp"
+#include "sample/gibbs_moves.hpp"
 
 namespace bayesweave {
 
@@ -13,7 +14,8 @@ class ChainPlan {
  public:
   /// Throws TooLarge if one of the blocks that the options name is. A cautious plan keeps away from
   /// the extremes of vague priors, where a child's parameter may overflow.
-  ChainPlan(const ChainModel& model, const GibbsOptions& options, bool is_cautious);
+  ChainPlan(const ChainModel& model, const GibbsOptions& options, bool is_cautious,
+            std::uint64_t seed);
 
   /// Whether each sweep is an exact draw, whatever came before.
   bool is_independent() const { return is_independent_; }
@@ -21,7 +23,8 @@ class ChainPlan {
   bool strengthen();
 
   /// Puts the chains in dispersed states of positive probability. False if it finds too few.
-  bool start(ChainGroup& group) const;
+  /// Smooth nodes start `reach` times as far out as their priors would put them.
+  bool start(ChainGroup& group, double reach = 1) const;
   void sweep(ChainGroup& group) const;
   /// Completes a sweep that is kept.
   void draw_barren(ChainGroup& group) const;
@@ -29,7 +32,10 @@ class ChainPlan {
  private:
   void add_blocks(const std::vector<BlockShape>& shapes, NodeMask& in_block);
   std::vector<BlockShape> named_blocks(const std::vector<std::vector<std::string>>& blocks) const;
-  void scatter(ChainGroup& group, bool is_wide) const;
+  void add_leaps(Moves& moves, const Lists& components, std::uint64_t seed);
+  std::vector<Scouts> scout(std::span<const NodeId> watched, std::uint64_t seed) const;
+  bool can_leap(NodeId node) const;
+  void scatter(ChainGroup& group, bool is_wide, double reach) const;
   std::vector<int> possible_lanes(ChainGroup& group) const;
 
   const ChainModel& model_;

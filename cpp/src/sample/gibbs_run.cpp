@@ -36,7 +36,7 @@ void check_memory(const Network& network, std::uint64_t chains) {
 ChainRun::ChainRun(const ChainSetup& setup, Delegation delegation, std::optional<std::size_t> only)
     : setup_(setup),
       model_(setup.prior, setup.findings, setup.layout->targets()),
-      plan_(model_, setup.options, setup.is_cautious),
+      plan_(model_, setup.options, setup.is_cautious, setup.seed),
       delegation_(std::move(delegation)),
       only_(only) {
   const std::uint64_t chains = setup.options.chains.value_or(1);

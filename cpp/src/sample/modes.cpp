@@ -38,10 +38,10 @@ Mode::Mode(std::vector<double> noise, std::span<const double> weights) {
 
 double Mode::wide_scale() const { return 1 + 2 / std::sqrt(mean.size() + 1); }
 
-std::vector<double> Mode::log_ratios(std::span<const double> noise, double scale) const {
+std::vector<double> Mode::log_densities(std::span<const double> noise, double scale) const {
   const auto& math = kernels::active<kernels::Elementwise>();
   const std::size_t count = mean.size(), size = noise.size() / count;
-  std::vector<double> errors(noise.begin(), noise.end()), ratios(size);
+  std::vector<double> errors(noise.begin(), noise.end()), logs(size);
   for (std::size_t row = 0; row < count; ++row) {
     double* const own = &errors[row * size];
     for (std::size_t lane = 0; lane < size; ++lane) own[lane] -= mean[row];
@@ -49,10 +49,17 @@ std::vector<double> Mode::log_ratios(std::span<const double> noise, double scale
       math.add_scaled(-spread.mixing[row * count + column], &errors[column * size], size, own);
     const double precision = 1 / (scale * scale * spread.variances[row]);
     const double log_precision = std::log(precision);
-    for (std::size_t lane = 0; lane < size; ++lane) {
-      const double plain = noise[row * size + lane];
-      ratios[lane] += (log_precision + plain * plain - precision * own[lane] * own[lane]) / 2;
-    }
+    for (std::size_t lane = 0; lane < size; ++lane)
+      logs[lane] += (log_precision - precision * own[lane] * own[lane]) / 2;
+  }
+  return logs;
+}
+
+std::vector<double> Mode::log_ratios(std::span<const double> noise, double scale) const {
+  std::vector<double> ratios = log_densities(noise, scale);
+  for (std::size_t first = 0; first < noise.size(); first += ratios.size()) {
+    for (std::size_t lane = 0; lane < ratios.size(); ++lane)
+      ratios[lane] += noise[first + lane] * noise[first + lane] / 2;
   }
   return ratios;
 }

@@ -26,7 +26,9 @@ struct Mode {
   Mode(std::vector<double> noise, std::span<const double> weights);
 
   double wide_scale() const;
-  /// For each draw, the log of its density, made `scale` times as wide, over the prior's.
+  /// For each draw, the log of its density, made `scale` times as wide, without the factors of
+  /// root two pi; and of that density over the prior's.
+  std::vector<double> log_densities(std::span<const double> noise, double scale) const;
   std::vector<double> log_ratios(std::span<const double> noise, double scale) const;
   /// Turns a lane's standard normals into a draw.
   void place(Block& block, std::span<const Input> scalars, std::size_t lane, double scale) const;
