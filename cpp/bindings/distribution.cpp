@@ -97,6 +97,12 @@ void bind_families(py::module_& module) {
   module.def("independent_joint", independent_joint, ReleaseGil());
 }
 
+template <class Draws>
+auto estimates_of(const Draws& self) {
+  return std::tuple(copy_array(self.moments().mean), copy_array(self.moments().covariance),
+                    self.name());
+}
+
 void bind_mixtures(py::module_& module) {
   py::class_<Gaussians>(module, "Gaussians")
       .def(py::init([](std::size_t width, const Array& weights, const Array& means,
@@ -127,6 +133,12 @@ void bind_mixtures(py::module_& module) {
       .def(py::init([](const Array& draws, const Array& weights) {
         return unlocked([&] { return Empirical(as_span(draws), as_span(weights)); });
       }))
+      .def(py::init([](const Array& draws, const Array& weights, const Array& mean,
+                       const Array& variance, const std::string& name) {
+        return Empirical(as_span(draws), as_span(weights),
+                         Moments{as_vector(mean), as_vector(variance)}, name);
+      }))
+      .def("estimates", estimates_of<Empirical>)
       .def("draws", as_array<&Empirical::draws, Empirical>)
       .def("weights", as_array<&Empirical::weights, Empirical>);
   using Cloud = MultivariateEmpirical;
@@ -134,6 +146,12 @@ void bind_mixtures(py::module_& module) {
       .def(py::init([](std::size_t dimension, const Array& draws, const Array& weights) {
         return unlocked([&] { return Cloud(dimension, as_span(draws), as_span(weights)); });
       }))
+      .def(py::init([](const Array& draws, const Array& weights, const Array& mean,
+                       const Array& covariance, const std::string& name) {
+        return Cloud(mean.size(), as_span(draws), as_span(weights),
+                     Moments{as_vector(mean), as_vector(covariance)}, name);
+      }))
+      .def("estimates", estimates_of<Cloud>)
       .def("draws", as_array<&Cloud::draws, Cloud>)
       .def("weights", as_array<&Cloud::weights, Cloud>)
       .def(

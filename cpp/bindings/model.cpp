@@ -85,6 +85,8 @@ void bind_posterior(py::module_& module) {
       .def("diagnostics", [](const Posterior& self) { return self.diagnostics(); })
       .def("values",
            [](py::handle self) { return view_array(self.cast<const Posterior&>().values(), self); })
+      .def("errors",
+           [](py::handle self) { return view_array(self.cast<const Posterior&>().errors(), self); })
       .def("standard_error",
            [](const Posterior& self, std::string_view name) {
              return copy_array(self.standard_error(name));

@@ -98,15 +98,6 @@ void bind_results(py::module_& module) {
     return Diagnostics{std::move(method), exact, draws, ess, rhat, pareto_k, log_evidence_error};
   });
   module.def("evidence_of", evidence_of);
-  module.def("errors_of", [](const Posterior& self) {
-    const Layout& layout = *self.layout();
-    std::vector<double> errors(self.diagnostics().draws > 0 ? self.values().size() : 0);
-    for (std::size_t at = 0; !errors.empty() && at < layout.targets().size(); ++at) {
-      const std::string& name = layout.network().variable(layout.targets()[at]).name;
-      std::ranges::copy(self.standard_error(name), &errors[layout.offsets()[at]]);
-    }
-    return copy_array(errors);
-  });
   module.def("make_posterior",
              [](const LayoutPtr& layout, const Array& values, const Array& errors,
                 const Diagnostics& diagnostics, py::handle evidence, std::vector<Shape> shapes,

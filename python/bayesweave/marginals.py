@@ -24,8 +24,11 @@ def continuous_marginal(posterior: _core.Posterior, name: str, summary: NDArray[
     mean, covariance = summary[: size or 1], summary[size or 1 :]
     if shape is _core.Shape.GAUSSIAN:
         return from_moments(size, mean, covariance)
+    build = partial(_core.marginal, posterior, name)
+    if np.isnan(covariance).any():
+        return Empirical._with(_build=build, _dimension=size)  # the core says which is withheld
     return (Mixture if shape is _core.Shape.MIXTURE else Empirical)._with(
-        _build=partial(_core.marginal, posterior, name),
+        _build=build,
         _dimension=size,
         _first_moment=mean if size else mean.item(),
         _second_moment=covariance if size else covariance.item(),

@@ -59,7 +59,7 @@ def stored(posterior: _core.Posterior, origin: Origin) -> tuple[Any, ...]:
         _core.Shape.GAUSSIAN if layout.place(name)[0] else posterior.shape(name)
         for name in layout.names()
     ]
-    numbers = posterior.values(), _core.errors_of(posterior), posterior.diagnostics()
+    numbers = posterior.values(), posterior.errors(), posterior.diagnostics()
     return layout, numbers, _core.evidence_of(posterior), shapes, log_evidence, origin
 
 

@@ -80,6 +80,10 @@ class Printed:
         return as_html(self._parts())
 
 
+def moment_text(moment: float | None, digits: int) -> str:
+    return "undefined" if moment is None else f"{moment:.{digits}g}"
+
+
 def _headline(posterior: Posterior) -> str:
     line = f"{posterior.method} ({'exact' if posterior.exact else 'approximate'})"
     if posterior.ess is not None:
@@ -108,4 +112,9 @@ def _continuous_rows(summaries: dict[str, dict[str, Any]]) -> Iterator[tuple[str
         if isinstance(summary["mean"], list):
             parts = {f"{name}[{at}]": row for at, row in enumerate(zip(*numbers, strict=True))}
         for label, (mean, sd, stderr) in parts.items():
-            yield _printable(label), f"{mean:.6g}", f"{sd:.6g}", f"{stderr:.2g}"
+            yield (
+                _printable(label),
+                moment_text(mean, 6),
+                moment_text(sd, 6),
+                moment_text(stderr, 2),
+            )

@@ -147,23 +147,23 @@ class Posterior(Printed, Mapping[str, Any]):
         return self._core.diagnostics().rhat
 
     def summary(self, name: Name) -> dict[str, Any]:
-        """A target's states and probabilities, or its mean and spread, as plain Python values."""
-        marginal = self[name]
-        _, states, place = self._targets[name]
-        stderr = np.asarray(self.stderr(name))
+        """A target's states and probabilities, or its mean and spread, as plain Python values.
+
+        A moment that draws cannot tell is None.
+        """
+        own_name, states, place = self._targets[name]
+        values, errors = self._values[place], self._core.errors()
+        errors = errors[place] if len(errors) else np.zeros(len(values))
         if states:
-            return {
-                "states": list(states),
-                "probs": marginal.probs.tolist(),
-                "stderr": stderr.tolist(),
-            }
-        mean, cov = np.split(self._values[place], [stderr.size])
-        sd = np.sqrt(cov[:: stderr.size + 1])
-        return {
-            "mean": mean.reshape(stderr.shape).tolist(),
-            "sd": sd.reshape(stderr.shape).tolist(),
-            "stderr": stderr.tolist(),
-        }
+            return {"states": list(states), "probs": values.tolist(), "stderr": errors.tolist()}
+        size = self._targets.layout.network().handle(own_name).dimension
+        width = size or 1
+        sd = np.sqrt(values[width :: width + 1])
+        summary: dict[str, Any] = {}
+        for key, numbers in ("mean", values[:width]), ("sd", sd), ("stderr", errors[:width]):
+            parts = [None if np.isnan(number) else number for number in numbers.tolist()]
+            summary[key] = parts if size else parts[0]
+        return summary
 
     def _parts(self) -> list[str | Table]:
         return posterior_parts(self, most=50)

@@ -98,3 +98,17 @@ def test_a_count_is_an_event():
     net = bw.Network()
     net.add("k", bw.Poisson(rate=2))
     assert net.probability({"k": 3}, seed=0).value == pytest.approx(stats.poisson.pmf(3, 2))
+
+
+@pytest.mark.parametrize("cause", ["component", "logit"])
+def test_a_rare_cause_that_dominates_a_mean(cause):
+    net = bw.Network()
+    parts = [bw.Normal(1, sd=1), bw.Normal(1e12, sd=1)]
+    if cause == "component":
+        net.add("loss", bw.Mixture([1 - 1e-9, 1e-9], parts))
+    else:
+        odds = net.add("odds", bw.Uniform(0.5e-9, 1.5e-9))
+        fault = net.add("fault", bw.Categorical([0, 1], logits=[0, bw.log(odds)]))
+        net.add("loss", bw.case(fault, dict(enumerate(parts))))
+    posterior = net.query("loss", seed=0)
+    assert abs(posterior["loss"].mean() - 1001) < 4 * posterior.stderr("loss") < 400

@@ -1,6 +1,7 @@
 #include "bayesweave/distribution/empirical.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/text.hpp"
@@ -43,12 +44,30 @@ double effective_size(Numbers weights) {
   return total * total / dot(weights, weights);
 }
 
+bool is_withheld(Numbers estimates) {
+  return std::ranges::any_of(estimates, [](double value) { return std::isnan(value); });
+}
+
+/// For smoothing, the draws' own will do in place of one that is withheld.
+std::vector<double> kernel_shape(const Moments& moments, const Gaussians& points) {
+  return is_withheld(moments.covariance) ? points.moments().covariance : moments.covariance;
+}
+
 }  // namespace
 
+void require_moment(std::span<const double> estimates, const char* what, std::string_view name) {
+  if (!is_withheld(estimates)) return;
+  throw ModelError(concat("'", name, "' has no ", what,
+                          ", or a tail so heavy that these draws cannot find it; use its median, "
+                          "ppf or cdf, or the probability of an interval"));
+}
+
 Empirical::Empirical(std::span<const double> draws, std::span<const double> weights,
-                     std::optional<Moments> moments) {
+                     std::optional<Moments> moments, std::string name)
+    : name_(std::move(name)) {
   Gaussians points = checked_points(1, draws, weights);
   moments_ = moments ? std::move(*moments) : points.moments();
+  const double sd = std::sqrt(kernel_shape(moments_, points)[0]);
   draws_ = std::move(points.means);
   weights_ = std::move(points.weights);
   std::vector<std::pair<double, double>> pairs(draws_.size());
@@ -59,16 +78,25 @@ Empirical::Empirical(std::span<const double> draws, std::span<const double> weig
   below_ = shares_before(weights_);
   above_ = shares_before(std::vector(weights_.rbegin(), weights_.rend()));
   std::ranges::reverse(above_);
-  smoothed_ = std::make_shared<const Mixture>(smooth());
+  smoothed_ = std::make_shared<const Mixture>(smooth(sd));
+}
+
+double Empirical::mean() const {
+  require_moment(moments_.mean, "mean", name_);
+  return moments_.mean[0];
+}
+
+double Empirical::variance() const {
+  require_moment(moments_.covariance, "variance", name_);
+  return moments_.covariance[0];
 }
 
 /// A Gaussian kernel of Silverman's bandwidth. Draws within a sixteenth of it share one component
 /// with their mean and variance, so the cost of a density does not grow with their count.
-Mixture Empirical::smooth() const {
+Mixture Empirical::smooth(double sd) const {
   const auto quartile = [&](double share) {
     return draws_[std::ranges::lower_bound(below_, share) - below_.begin() - 1];
   };
-  const double sd = std::sqrt(moments_.covariance[0]);
   const double robust = (quartile(0.75) - quartile(0.25)) / 1.34;
   const double bandwidth =
       0.9 * (robust > 0 ? std::min(sd, robust) : sd) * std::pow(effective_size(weights_), -0.2);
@@ -134,13 +162,24 @@ double Empirical::cost(Quantity quantity) const {
 
 MultivariateEmpirical::MultivariateEmpirical(std::size_t dimension, std::span<const double> draws,
                                              std::span<const double> weights,
-                                             std::optional<Moments> moments)
+                                             std::optional<Moments> moments, std::string name)
     : Multivariate(dimension),
       points_(checked_points(dimension, draws, weights)),
       cumulative_(shares_before(points_.weights)),
-      moments_(moments ? std::move(*moments) : points_.moments()) {
+      moments_(moments ? std::move(*moments) : points_.moments()),
+      name_(std::move(name)) {
   const double total = std::accumulate(points_.weights.begin(), points_.weights.end(), 0.0);
   for (double& weight : points_.weights) weight /= total;
+}
+
+std::vector<double> MultivariateEmpirical::mean() const {
+  require_moment(moments_.mean, "mean", name_);
+  return moments_.mean;
+}
+
+std::vector<double> MultivariateEmpirical::covariance() const {
+  require_moment(moments_.covariance, "variance", name_);
+  return moments_.covariance;
 }
 
 MultivariateEmpirical MultivariateEmpirical::marginal(std::span<const int> kept) const {
@@ -150,14 +189,15 @@ MultivariateEmpirical MultivariateEmpirical::marginal(std::span<const int> kept)
     for (const int component : kept) draws.push_back(points_.means[i * width() + component]);
   }
   return {kept.size(), draws, points_.weights,
-          Moments{pick(moments_.mean, kept), submatrix(moments_.covariance, width(), kept, kept)}};
+          Moments{pick(moments_.mean, kept), submatrix(moments_.covariance, width(), kept, kept)},
+          name_};
 }
 
 /// A Gaussian kernel in the shape of the covariance, scaled by Scott's rule.
 void MultivariateEmpirical::log_densities(std::span<const double> points,
                                           std::span<double> out) const {
   const double scale = std::pow(effective_size(points_.weights), -2.0 / (width() + 4));
-  auto covariance = moments_.covariance;
+  auto covariance = kernel_shape(moments_, points_);
   for (double& entry : covariance) entry *= scale;
   std::vector<double> terms(points_.size());
   for (std::size_t i = 0; i < out.size(); ++i) {

@@ -1,6 +1,7 @@
 #include "bayesweave/model/marginals.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/text.hpp"
@@ -8,6 +9,7 @@
 #include "bayesweave/distribution/empirical.hpp"
 #include "bayesweave/distribution/families.hpp"
 #include "factor/scopes.hpp"
+#include "model/tails.hpp"
 
 namespace bayesweave {
 namespace {
@@ -15,7 +17,8 @@ namespace {
 std::vector<double> copy(std::span<const double> values) { return {values.begin(), values.end()}; }
 
 /// `moments` are those of all the draws, where `parts` holds only some.
-Marginal assemble(Shape shape, bool is_scalar, Gaussians parts, std::optional<Moments> moments) {
+Marginal assemble(Shape shape, bool is_scalar, Gaussians parts, Moments moments,
+                  const std::string& name) {
   switch (shape) {
     case Shape::Gaussian:
       if (is_scalar) return std::make_shared<Normal>(parts.means[0], Var{parts.covariances[0]});
@@ -26,9 +29,9 @@ Marginal assemble(Shape shape, bool is_scalar, Gaussians parts, std::optional<Mo
       return std::make_shared<MultivariateMixture>(std::move(parts));
     default:
       if (is_scalar)
-        return std::make_shared<Empirical>(parts.means, parts.weights, std::move(moments));
+        return std::make_shared<Empirical>(parts.means, parts.weights, std::move(moments), name);
       return std::make_shared<MultivariateEmpirical>(parts.width, parts.means, parts.weights,
-                                                     std::move(moments));
+                                                     std::move(moments), name);
   }
 }
 
@@ -41,15 +44,26 @@ Marginal marginal(const Posterior& posterior, std::string_view name) {
   if (variable.is_discrete()) {
     return Categorical(variable.states, copy(posterior.probabilities(name)), variable.name);
   }
-  Moments moments{copy(posterior.mean(name)), copy(posterior.covariance(name))};
+  const Layout& layout = *posterior.layout();
+  const auto values = posterior.values().subspan(layout.offsets()[layout.position(node)]);
+  const std::size_t width = variable.width();
+  Moments moments{copy(values.first(width)), copy(values.subspan(width, width * width))};
   Gaussians parts{moments.mean.size(), {1}, moments.mean, moments.covariance};
-  const Shape shape = posterior.shape(node);
+  Shape shape = posterior.shape(node);
   if (shape != Shape::Gaussian) {
     Joint joint = posterior.joint({&node, 1});
     parts = {parts.width, std::move(joint.weights), std::move(joint.means),
              std::move(joint.covariances)};
   }
-  return assemble(shape, variable.dimension == 0, std::move(parts), std::move(moments));
+  const auto is_withheld = [](double value) { return std::isnan(value); };
+  if (shape == Shape::Mixture && std::ranges::any_of(moments.covariance, is_withheld)) {
+    // A mixture of Gaussians has every moment, so its draws stand for it.
+    constexpr std::size_t kDraws = 100'000;
+    parts = {width, {}, MultivariateMixture(std::move(parts)).sample(kDraws, 0), {}};
+    shape = Shape::Draws;
+  }
+  return assemble(shape, variable.dimension == 0, std::move(parts), std::move(moments),
+                  variable.name);
 }
 
 JointPosterior::JointPosterior(const Posterior& posterior, const Names& names) {
@@ -90,9 +104,24 @@ Marginal JointPosterior::given(const Assignment& states) const {
   }
   const double total = std::accumulate(parts.weights.begin(), parts.weights.end(), 0.0);
   for (double& weight : parts.weights) weight /= total;
-  const Shape exact = parts.size() == 1 ? Shape::Gaussian : Shape::Mixture;
-  return assemble(joint_.covariances.empty() ? Shape::Draws : exact, is_scalar_, std::move(parts),
-                  {});
+  if (!joint_.covariances.empty()) {
+    const Shape shape = parts.size() == 1 ? Shape::Gaussian : Shape::Mixture;
+    return assemble(shape, is_scalar_, std::move(parts), {}, {});
+  }
+  Moments moments = parts.moments();
+  const Joint draws{{}, {}, parts.weights, parts.means, {}};
+  std::string heaviest;
+  double heaviest_shape = 0;
+  std::size_t scalar = 0;
+  for (const auto& axis : continuous_) {
+    for (int part = 0; part < axis.size; ++part, ++scalar) {
+      const double shape = tail_shape(draws, scalar);
+      withhold_moments(shape, scalar, moments.mean, moments.covariance);
+      if (shape > heaviest_shape) heaviest = axis.name;
+      heaviest_shape = std::max(heaviest_shape, shape);
+    }
+  }
+  return assemble(Shape::Draws, is_scalar_, std::move(parts), std::move(moments), heaviest);
 }
 
 }  // namespace bayesweave

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/distribution/empirical.hpp"
 
 namespace bayesweave {
 namespace {
@@ -70,12 +71,16 @@ double Posterior::probability(std::string_view name, const Label& state) const {
 
 std::span<const double> Posterior::mean(std::string_view name) const {
   of_kind(*layout_, name, false);
-  return leading(values_, name);
+  const auto means = leading(values_, name);
+  require_moment(means, "mean", name);
+  return means;
 }
 
 std::span<const double> Posterior::covariance(std::string_view name) const {
   const auto means = mean(name);
-  return {means.data() + means.size(), means.size() * means.size()};
+  const std::span entries(means.data() + means.size(), means.size() * means.size());
+  require_moment(entries, "variance", name);
+  return entries;
 }
 
 std::vector<double> Posterior::moments(bool second) const {
@@ -86,6 +91,7 @@ std::vector<double> Posterior::moments(bool second) const {
     for (std::size_t part = 0; part < width; ++part) {
       result.push_back(
           values_[layout_->offsets()[at] + (second ? width + part * (width + 1) : part)]);
+      require_moment({&result.back(), 1}, second ? "variance" : "mean", variable.name);
     }
   }
   return result;
@@ -98,6 +104,7 @@ std::vector<double> Posterior::variances() const { return moments(true); }
 std::vector<double> Posterior::standard_error(std::string_view name) const {
   if (errors_.empty()) return std::vector<double>(leading(values_, name).size());
   const auto errors = leading(errors_, name);
+  require_moment(errors, "mean", name);
   return {errors.begin(), errors.end()};
 }
 

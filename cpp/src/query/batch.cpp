@@ -57,13 +57,8 @@ void store(const Posterior& posterior, std::size_t row, BatchPosterior& result) 
   const Layout& layout = *result.layout;
   for (std::size_t number = 0; number < layout.offsets().back(); ++number)
     result.values[number * result.rows + row] = posterior.values()[number];
-  for (std::size_t at = 0; at < layout.targets().size(); ++at) {
-    std::size_t number = layout.offsets()[at];
-    for (const double error :
-         posterior.standard_error(layout.network().variable(layout.targets()[at]).name)) {
-      result.errors[number++ * result.rows + row] = error;
-    }
-  }
+  for (std::size_t number = 0; number < posterior.errors().size(); ++number)
+    result.errors[number * result.rows + row] = posterior.errors()[number];
   result.errors[layout.offsets().back() * result.rows + row] =
       posterior.diagnostics().log_evidence_error;
 }

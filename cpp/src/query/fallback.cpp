@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "bayesweave/sample/gibbs_sampler.hpp"
 #include "exact/supports.hpp"
+#include "sample/heavy_tails.hpp"
 
 namespace bayesweave {
 namespace {
@@ -15,6 +16,8 @@ constexpr double kDefaultTolerance = 0.003;
 constexpr double kLeastEfficiency = 0.01;
 /// What the first run aims to be worth.
 constexpr double kFirstEss = 20'000;
+/// The chains' first attempt is no longer than its warm-up, so that a large model finishes one.
+constexpr std::uint64_t kFirstChains = 64, kFirstSweeps = 400;
 constexpr double kMostDraws = 1e12;
 
 /// The largest standard error: of a probability, or of a mean in standard deviations.
@@ -33,11 +36,11 @@ double worst_error(const Posterior& posterior) {
   return worst;
 }
 
-ImportanceRun tuned(const ImportanceQuestion& question, std::uint64_t seed,
-                    const Deadline& deadline) {
+std::unique_ptr<ImportanceRun> tuned(const ImportanceQuestion& question, std::uint64_t seed,
+                                     const Deadline& deadline) {
   // No number of failed draws can show that evidence is impossible, but a family's range can.
   check_supports(ExactModel(question.engine.network(), {}), question.findings);
-  return {question, seed, Deadline(deadline.left() / 3)};
+  return std::make_unique<ImportanceRun>(question, seed, Deadline(deadline.left() / 3));
 }
 
 }  // namespace
@@ -65,8 +68,7 @@ ImportanceRun::Estimate run_to_precision(ImportanceRun& run, const Deadline& dea
 
 ImportanceRun::Estimate estimate_log_evidence(const ImportanceQuestion& question, double tolerance,
                                               std::uint64_t seed, const Deadline& deadline) {
-  ImportanceRun run = tuned(question, seed, deadline);
-  return run_to_precision(run, deadline, [&](const Posterior& found) {
+  return run_to_precision(*tuned(question, seed, deadline), deadline, [&](const Posterior& found) {
     return found.diagnostics().log_evidence_error / tolerance;
   });
 }
@@ -75,45 +77,62 @@ PosteriorPtr sampled_marginals(const ImportanceQuestion& question, const QueryOp
   const Deadline deadline(options.timeout);
   const double tolerance = options.tolerance.value_or(kDefaultTolerance);
   Seeds seeds(options.seed);
-  ImportanceRun run = tuned(question, seeds.next(), deadline);
+  std::unique_ptr<ImportanceRun> run;
+  std::optional<ImportanceRun::Estimate> estimate;
   const auto by_importance = [&] {
-    return run_to_precision(run, deadline,
+    return run_to_precision(*run, deadline,
                             [&](const Posterior& found) { return worst_error(found) / tolerance; });
   };
-  std::optional<ImportanceRun::Estimate> estimate;
-  if (run.efficiency() >= kLeastEfficiency) estimate = by_importance();
-  if (estimate && estimate->failure.empty()) return estimate->posterior;
+  // Draws from a vague prior overflow where the posterior, and so a chain, never goes.
+  std::exception_ptr refusal;
+  try {
+    run = tuned(question, seeds.next(), deadline);
+    if (run->efficiency() >= kLeastEfficiency) estimate = by_importance();
+  } catch (const ModelError&) {
+    refusal = std::current_exception();
+  }
+  if (estimate && estimate->failure.empty()) return with_honest_moments(estimate->posterior);
 
   std::string chains_failure;
   try {
-    const GibbsOptions gibbs{.seed = seeds.next(),
+    const GibbsOptions gibbs{.n = kFirstChains * kFirstSweeps,
+                             .chains = kFirstChains,
+                             .seed = seeds.next(),
                              .tolerance = tolerance,
                              .timeout = std::max(0.01, deadline.left() * 0.7)};
     return GibbsSampler(question.engine.network(), gibbs)
         .answer(question.targets, question.findings);
   } catch (const ConvergenceError& error) {
+    if (refusal) throw;
     chains_failure = error.what();
   } catch (const ModelError& error) {
+    if (refusal) std::rethrow_exception(refusal);
     chains_failure = error.what();
   }
   if (!estimate) estimate = by_importance();
   if (!estimate->failure.empty())
     estimate->failure = concat(estimate->failure.substr(0, estimate->failure.rfind(';')),
                                ". Gibbs sampling failed too: ", chains_failure);
-  return estimate->checked();
+  return with_honest_moments(estimate->checked());
 }
 
 Explanation explain_sampling(const ImportanceQuestion& question, const QueryOptions& options) {
-  const ImportanceRun run = tuned(question, Seeds(options.seed).next(), Deadline(options.timeout));
+  std::unique_ptr<ImportanceRun> run;
+  try {
+    run = tuned(question, Seeds(options.seed).next(), Deadline(options.timeout));
+  } catch (const ModelError& error) {
+    return {"GibbsSampler", false,
+            concat("A pilot run of importance sampling failed at ", error.what())};
+  }
   const std::string pilot = concat("In a pilot run, 1000 importance-weighted draws were worth ",
-                                   std::round(1000 * run.efficiency()), " independent ones");
-  if (run.efficiency() < kLeastEfficiency)
+                                   std::round(1000 * run->efficiency()), " independent ones");
+  if (run->efficiency() < kLeastEfficiency)
     return {"GibbsSampler", false, pilot + ", which is too few"};
   const double draws =
       std::max(kFirstEss, std::pow(options.tolerance.value_or(kDefaultTolerance), -2)) /
-      run.efficiency();
+      run->efficiency();
   return {"ImportanceSampler", false, pilot,
-          std::min(options.timeout, draws * run.seconds_per_draw())};
+          std::min(options.timeout, draws * run->seconds_per_draw())};
 }
 
 }  // namespace bayesweave

@@ -7,6 +7,7 @@
 #include "bayesweave/distribution/seeds.hpp"
 #include "bayesweave/query/inference.hpp"
 #include "bayesweave/sample/forward_sampler.hpp"
+#include "bayesweave/sample/gibbs_sampler.hpp"
 #include "kernels/random.hpp"
 #include "query/fallback.hpp"
 #include "sample/completion.hpp"
@@ -56,6 +57,30 @@ Samples draw_by_weighting(const ImportanceQuestion& question, std::uint64_t n, S
   }
 }
 
+/// Thins chains that agree and are worth `n` independent draws; nothing if time or memory runs out.
+std::optional<Samples> draw_by_chains(const Network& network, const Evidence& evidence,
+                                      std::uint64_t n, Seeds& seeds, const Deadline& deadline) {
+  const double most = usable_memory() / 4.0 / (sizeof(double) * network.size());
+  const double wanted = std::max<double>(n, 1000);
+  for (double count = std::max<double>(GibbsOptions().n, 2.0 * n);;) {
+    const Deadline watch;
+    const GibbsOptions options{.n = static_cast<std::uint64_t>(count), .seed = seeds.next()};
+    const Chains chains = GibbsSampler(network, options).sample(evidence);
+    const double worth = chains.diagnostics.ess.value_or(0);
+    if (chains.diagnostics.rhat <= kLargestRhat && worth >= wanted) {
+      // The offset within each stretch keeps the picks from falling on a few chains.
+      const std::size_t stretch = options.n / n;
+      std::vector<std::size_t> draws(n);
+      for (std::size_t at = 0; at < n; ++at)
+        draws[at] = at * stretch + (at + at / chains.count) % stretch;
+      return chains.samples.take(draws);
+    }
+    const double growth = std::clamp(1.3 * wanted / worth, 2.0, 16.0);
+    count *= growth;
+    if (count > most || growth * watch.spent() > deadline.left()) return {};
+  }
+}
+
 }  // namespace
 
 Samples Inference::sample(std::uint64_t n, const Evidence& evidence,
@@ -74,8 +99,25 @@ Samples Inference::sample(std::uint64_t n, const Evidence& evidence,
     return *samples;
   }
   samples.reset();
-  return draw_by_weighting({engine, findings, network().ids({}), true, true}, n, seeds,
-                           options.timeout);
+  const Deadline deadline(options.timeout);
+  std::exception_ptr failure;
+  try {
+    return draw_by_weighting({engine, findings, network().ids({}), true, true}, n, seeds,
+                             options.timeout / 3);
+  } catch (const ConvergenceError&) {
+    failure = std::current_exception();
+  } catch (const ModelError&) {
+    // Draws from a vague prior overflow, which says nothing of why chains fail.
+    if (auto thinned = draw_by_chains(network(), evidence, n, seeds, deadline)) return *thinned;
+    throw ConvergenceError(concat(
+        "Gibbs sampling with evidence on ", observed_names(network(), findings), " did not reach ",
+        n, " independent draws in time; ask for fewer, or raise the timeout"));
+  }
+  try {
+    if (auto thinned = draw_by_chains(network(), evidence, n, seeds, deadline)) return *thinned;
+  } catch (const ModelError&) {  // NOLINT(bugprone-empty-catch): the first failure stands
+  }
+  std::rethrow_exception(failure);
 }
 
 }  // namespace bayesweave

@@ -210,13 +210,19 @@ Probability Inference::probability(const Evidence& event, const Evidence& eviden
     return result;
   };
   return exact_or_sampled(exact, [&](const std::string&) {
+    std::string failure;
     try {
       return by_ratio(engine, *parts, findings, options);
-    } catch (const ConvergenceError&) {
-      const Probability counted = by_counting(network(), *parts, evidence, options);
-      if (counted.standard_error > kRoughest * counted.value) throw;
-      return counted;
+    } catch (const ConvergenceError& error) {
+      failure = error.what();
+    } catch (const ModelError& error) {
+      failure =
+          concat("the event is too rare to count in chains, and importance sampling failed at ",
+                 error.what());
     }
+    const Probability counted = by_counting(network(), *parts, evidence, options);
+    if (counted.standard_error > kRoughest * counted.value) throw ConvergenceError(failure);
+    return counted;
   });
 }
 

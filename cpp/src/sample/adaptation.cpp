@@ -28,8 +28,6 @@ constexpr int kPatience = 9;
 constexpr double kGoodEnough = 0.5;
 constexpr double kFewestLive = 20;
 constexpr std::size_t kMostScalars = 5000;
-/// Each node whose rare states are drawn more often costs up to 2% of the draws.
-constexpr int kMostFloored = 50;
 /// Further modes are sought among this many scalars at most.
 constexpr std::size_t kMostSearched = 90;
 /// Among more than these, a first fit that fails is not a matter of a few modes.

@@ -4,6 +4,9 @@
 
 namespace bayesweave {
 
+/// Each general node whose rare states are drawn more often costs up to 2% of the draws.
+inline constexpr int kMostFloored = 50;
+
 /// Adds to the run's proposal a way to draw each hidden ancestor of `informed`, the nodes that the
 /// weights depend on. Tables start from belief propagation on all of the question's evidence, and
 /// continuous nodes from their prior. Pilot runs then move both towards the posterior, by matching

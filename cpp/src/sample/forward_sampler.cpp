@@ -8,6 +8,7 @@
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "bayesweave/distribution/seeds.hpp"
+#include "sample/heavy_tails.hpp"
 #include "sample/sampled_posterior.hpp"
 
 namespace bayesweave {
@@ -148,7 +149,12 @@ PosteriorPtr ForwardSampler::query(const std::vector<std::string>& targets,
   const PosteriorPtr posterior = std::make_shared<SampledPosterior>(
       ForwardPlan(run, nodes), nodes, name_of(run.method), run.findings,
       Delegation(executor).telling(run.seed, false));
-  return diagnosed(posterior, posterior->diagnostics().ess.value_or(0), run);
+  diagnosed(posterior, posterior->diagnostics().ess.value_or(0), run);
+  return with_honest_moments(posterior, [&](std::span<const NodeId> doubtful) {
+    if (run.n <= kMostRepeated) return posterior->joint(doubtful);
+    run.n = kMostRepeated;
+    return SampledPosterior(ForwardPlan(run, {}), {}, {}, run.findings).joint(doubtful);
+  });
 }
 
 std::string ForwardSampler::work(const std::vector<std::string>& targets, const Evidence& evidence,

@@ -10,6 +10,7 @@
 #include "bayesweave/exact/engine.hpp"
 #include "model/ancestry.hpp"
 #include "sample/gibbs_run.hpp"
+#include "sample/heavy_tails.hpp"
 #include "sample/joint_scope.hpp"
 
 namespace bayesweave {
@@ -20,8 +21,6 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr std::uint64_t kMostSweeps = std::uint64_t{1} << 50U;
 constexpr std::uint64_t kMostChains = 65'536;
-/// Below this R-hat, half a chain is ten autocorrelation times long.
-constexpr double kLargestRhat = 1.05;
 /// Batches are long enough to give an honest error only above this.
 constexpr double kLeastChainEss = 200;
 
@@ -69,20 +68,44 @@ class GibbsPosterior : public Posterior {
   std::vector<Attempt> attempts_;
 };
 
-// The table uses every draw. The components are evenly spaced sweeps, up to a bound.
+/// Keeps evenly spaced sweeps of an attempt, up to the bound of a joint.
+class SpacedDraws {
+ public:
+  SpacedDraws(const JointScope& scope, const ChainSetup& setup, double draws, std::size_t groups)
+      : scope_(scope),
+        chains_(setup.options.chains.value_or(1)),
+        spacing_(static_cast<std::uint64_t>(std::ceil(draws / scope.most_draws))),
+        kept_(groups) {}
+
+  void operator()(std::size_t index, ChainGroup& group, std::uint64_t first) {
+    if (scope_.inputs.empty() || first / chains_ % spacing_ != 0) return;
+    for (std::size_t lane = 0; lane < group.chains; ++lane)
+      scope_.keep(group.block, lane, 1, kept_[index]);
+  }
+
+  Joint joined(Joint whole = {}) const {
+    for (const Joint& part : kept_) JointScope::append(part, whole);
+    return JointScope::normalised(std::move(whole));
+  }
+
+ private:
+  const JointScope& scope_;
+  std::uint64_t chains_, spacing_;
+  std::vector<Joint> kept_;
+};
+
+// The table uses every draw.
 Joint GibbsPosterior::joint(std::span<const NodeId> nodes) const {
   const Network& network = layout_->network();
   const JointScope scope(network, nodes);
   const std::vector<NodeId> ancestry = parents_first(
       network, nodes, [&](NodeId node) { return std::span(network.node(node).parents); });
-  const std::uint64_t chains = setup_.options.chains.value_or(1);
-  const auto spacing = static_cast<std::uint64_t>(std::ceil(diagnostics_.draws / scope.most_draws));
 
   ChainRun run(setup_);
   Joint result;
   result.probabilities.resize(scope.cells);
   std::mutex mutex;
-  std::vector<Joint> kept(run.groups());
+  SpacedDraws keep(scope, setup_, diagnostics_.draws, run.groups());
   const auto visit = [&](std::size_t index, ChainGroup& group, std::uint64_t first) {
     // Nodes that the query did not draw must leave the chains' own stream alone.
     const auto own = std::exchange(group.block.stream, {~setup_.seed, first});
@@ -90,18 +113,14 @@ Joint GibbsPosterior::joint(std::span<const NodeId> nodes) const {
       if (group.model.roles[node] == Role::Unused) group.run(*setup_.prior->step(node), node);
     }
     group.block.stream = own;
-    const bool keeps = !scope.inputs.empty() && first / chains % spacing == 0;
-    for (std::size_t lane = 0; keeps && lane < group.chains; ++lane) {
-      scope.keep(group.block, lane, 1, kept[index]);
-    }
+    keep(index, group, first);
     const std::scoped_lock lock(mutex);
     for (std::size_t lane = 0; lane < group.chains; ++lane) {
       ++result.probabilities[scope.cell(group.block, lane)];
     }
   };
   run.repeat(attempts_, visit);
-  for (const Joint& part : kept) JointScope::append(part, result);
-  return JointScope::normalised(std::move(result));
+  return keep.joined(std::move(result));
 }
 
 /// The sweeps of the next attempt towards a tolerance, or 0 if there is no need or no time for one.
@@ -119,10 +138,15 @@ PosteriorPtr estimate(const ChainSetup& setup, Clock::time_point deadline,
   const GibbsOptions& options = setup.options;
   ChainRun run(setup, Delegation(executor));
   std::optional<ChainEstimate> last;
+  const JointScope doubtful(setup.prior->network, doubtful_targets(*setup.layout, setup.findings));
+  Joint draws;
   for (std::uint64_t n = options.n; n > 0;) {
     const auto before = Clock::now();
-    auto latest = run.attempt(n, {}, deadline);
+    SpacedDraws keep(doubtful, setup, n, run.groups());
+    auto latest =
+        run.attempt(n, doubtful.inputs.empty() ? ChainRun::Visit() : std::ref(keep), deadline);
     if (!latest) break;
+    draws = keep.joined();
     const double speed = latest->diagnostics.draws / Seconds(Clock::now() - before).count();
     const double left = Seconds(deadline - Clock::now()).count();
     if (has_mixed(latest->diagnostics) || !run.strengthen()) {
@@ -139,7 +163,8 @@ PosteriorPtr estimate(const ChainSetup& setup, Clock::time_point deadline,
   PosteriorPtr posterior =
       std::make_shared<GibbsPosterior>(setup, run.attempts(), std::move(*last));
   const Diagnostics& found = posterior->diagnostics();
-  if (has_mixed(found)) return posterior;
+  if (has_mixed(found))
+    return with_honest_moments(posterior, [&](auto /*nodes*/) { return std::move(draws); });
   throw ConvergenceError(
       concat("Gibbs sampling: the chains disagree, most of all about '", slowest, "' (R-hat ",
              std::round(found.rhat.value_or(0) * 1000) / 1000, "; ", found.draws,

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "sample/adaptation.hpp"
+#include "sample/modes.hpp"
 #include "sample/table_proposal.hpp"
 #include "sample/weight_tail.hpp"
 
@@ -22,8 +23,27 @@ constexpr double kNegligibleShare = 0.005;
 /// Below this efficiency an exact source may be holding back nodes that need to be adapted.
 constexpr double kPoorEfficiency = 0.1;
 
-/// The hidden tables with a state of tiny probability that lie above a continuous target outside
-/// `solved`. However rare, such a state may dominate the target's mean.
+bool has_mixture(const Conditional& conditional) {
+  return conditional.family == Family::Mixture ||
+         std::ranges::any_of(conditional.cases, [](auto& option) { return has_mixture(*option); });
+}
+
+/// Draws a node from its parents, but its rare states or components more often.
+StepPtr floored_step(const Network& network, NodeId id, double floor) {
+  const Node& node = network.node(id);
+  const std::vector<double> ones(node.variable->states.size(), 1);
+  if (node.kind == NodeKind::Table)
+    return TableProposal(network, id, nullptr, ones, floor).plain_step();
+  const int width = node.variable->is_discrete() ? 0 : node.variable->width();
+  return step_of([=, step = make_step({network, id, node, {}, StepMode::Quantile})](Block& block) {
+    for (int part = 0; part < width; ++part)
+      kernels::active<kernels::Random>().normal(block.stream, block.size, block.values(id, part));
+    step->run(block);
+  });
+}
+
+/// The hidden nodes with a state or component that may be rare, and that lie above a continuous
+/// target outside `solved`. However rare, such a state may dominate the target's mean.
 std::vector<NodeId> rare_causes(const ImportanceQuestion& question, const NodeMask& solved) {
   constexpr double kRare = 1e-3;
   const Network& network = question.engine.network();
@@ -35,11 +55,17 @@ std::vector<NodeId> rare_causes(const ImportanceQuestion& question, const NodeMa
   for (const Finding& finding : question.findings)
     above[finding.node] &= finding.kind != Finding::Kind::State;
   nodes.clear();
-  for (NodeId node = 0; node < network.size(); ++node) {
-    const auto& table = network.node(node).table;
-    if (above[node] && table &&
-        std::ranges::any_of(*table, [](double p) { return 0 < p && p < kRare; }))
-      nodes.push_back(node);
+  const auto is_rare = [](double p) { return 0 < p && p < kRare; };
+  for (NodeId id = 0, others = 0; id < network.size(); ++id) {
+    const Node& node = network.node(id);
+    if (!above[id]) continue;
+    const bool picks = node.variable->is_discrete() || has_mixture(*node.conditional);
+    const bool is_function = node.conditional->family == Family::Categorical &&
+                             std::ranges::any_of(node.conditional->parameters,
+                                                 [](auto& p) { return p.term().is_boolean; });
+    if (node.table ? std::ranges::any_of(*node.table, is_rare)
+                   : picks && !is_function && others++ < kMostFloored)
+      nodes.push_back(id);
   }
   return nodes;
 }
@@ -115,9 +141,7 @@ std::optional<ImportanceRun::Tuned> ImportanceRun::tune(const ImportanceQuestion
   const std::vector<NodeId> rare = rare_causes(question, in_source);
   for (const NodeId node : rare) {
     if (adapted[node] || in_sink(node)) continue;
-    const std::vector<double> ones(network.variable(node).states.size(), 1);
-    proposal->steps[node] =
-        TableProposal(network, node, nullptr, ones, std::min(0.1, 1.0 / rare.size())).plain_step();
+    proposal->steps[node] = floored_step(network, node, std::min(0.1, 1.0 / rare.size()));
   }
   proposal->needed = informed;
   if (tuned.sink) std::ranges::copy(tuned.sink->carriers, std::back_inserter(proposal->needed));

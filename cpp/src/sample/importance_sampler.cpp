@@ -1,5 +1,6 @@
 #include "bayesweave/sample/importance_sampler.hpp"
 
+#include "sample/heavy_tails.hpp"
 #include "sample/importance_run.hpp"
 
 namespace bayesweave {
@@ -30,9 +31,15 @@ PosteriorPtr ImportanceSampler::query(const std::vector<std::string>& targets,
                                       const Evidence& evidence, std::optional<std::uint64_t> seed,
                                       const Executor& executor) const {
   const std::uint64_t own = state_->seeds.next(seed);
-  return state_->tune(targets, evidence, false, own)
-      .estimate(state_->options.n, Delegation(executor).telling(own, false))
-      .checked();
+  const std::uint64_t n = state_->options.n;
+  ImportanceRun run = state_->tune(targets, evidence, false, own);
+  const PosteriorPtr posterior =
+      run.estimate(n, Delegation(executor).telling(own, false)).checked();
+  PosteriorPtr shorter = n <= kMostRepeated ? posterior : nullptr;
+  return with_honest_moments(posterior, [&](std::span<const NodeId> doubtful) {
+    if (!shorter) shorter = run.estimate(kMostRepeated).posterior;
+    return (shorter ? shorter : posterior)->joint(doubtful);
+  });
 }
 
 Samples ImportanceSampler::sample(const Evidence& evidence, std::optional<std::uint64_t> seed,

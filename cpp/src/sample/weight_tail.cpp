@@ -4,37 +4,12 @@
 #include <cmath>
 #include <functional>
 
+#include "model/tails.hpp"
+
 namespace bayesweave {
 namespace {
 
 constexpr std::size_t kMostKept = 1000;
-
-/// Zhang and Stephens's (2009) estimate, from positive excesses in increasing order.
-double pareto_shape(std::span<const double> excesses) {
-  const double count = excesses.size();
-  const auto shape_at = [&](double rate) {
-    double total = 0;
-    for (const double excess : excesses) total += std::log1p(-rate * excess);
-    return total / count;
-  };
-  constexpr int kGrid = 30;
-  std::vector<double> rates, scores;
-  for (int point = 1; point <= kGrid; ++point) {
-    const double rate = 1 / excesses.back() + (1 - std::sqrt(kGrid / (point - 0.5))) /
-                                                  (3 * excesses[excesses.size() / 4]);
-    const double shape = shape_at(rate);
-    rates.push_back(rate);
-    scores.push_back(shape == 0 ? kDead : count * (std::log(-rate / shape) - shape - 1));
-  }
-  const double best = std::ranges::max(scores);
-  double weight = 0;
-  double rate = 0;
-  for (int point = 0; point < kGrid; ++point) {
-    weight += std::exp(scores[point] - best);
-    rate += std::exp(scores[point] - best) * rates[point];
-  }
-  return shape_at(rate / weight);
-}
 
 }  // namespace
 

@@ -43,13 +43,20 @@ class Empirical(Continuous, wraps=[_core.Empirical, _core.MultivariateEmpirical]
         return read_only(self._built.weights())
 
     def _only_component(self) -> Empirical:
-        scalar = Empirical(self.draws[:, 0], self.weights)
-        scalar._first_moment, scalar._second_moment = self.mean().item(), self.var().item()
-        return scalar
+        return _with_estimates(self.draws[:, 0], self.weights, *self._built.estimates())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        moments = {"_first_moment": self._first_moment, "_second_moment": self._second_moment}
-        return Empirical, (self.draws, self.weights), moments
+        return _with_estimates, (self.draws, self.weights, *self._built.estimates())
 
     def __repr__(self) -> str:
-        return self._describe()
+        try:
+            return self._describe()
+        except ModelError:
+            median = "" if self._dimension else f"median {self.median():.6g}, "
+            return f"<Empirical: {median}too heavy a tail for a variance>"
+
+
+def _with_estimates(draws: Any, weights: Any, mean: Any, covariance: Any, name: str) -> Empirical:
+    """The moments are those of a larger sample, with NaN for any that it could not tell."""
+    kind = _core.Empirical if draws.ndim == 1 else _core.MultivariateEmpirical
+    return Empirical._with(_built=kind(draws, weights, mean, covariance, name))

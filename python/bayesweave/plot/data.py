@@ -54,7 +54,7 @@ def marginal(posterior: Posterior, name: Name) -> Arrays:
     if isinstance(distribution, Categorical):
         states = np.array([str(state) for state in distribution.states])
         return {"states": states, "probs": distribution.probs, "stderr": posterior.stderr(name)}
-    _scalar(name, np.array([distribution.mean()]), part)
+    _scalar(name, np.zeros((1, distribution._dimension) if distribution._dimension else 1), part)
     if part is not None:
         distribution = distribution.marginal(part)
 

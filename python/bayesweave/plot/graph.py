@@ -11,6 +11,7 @@ from bayesweave.errors import TooLarge
 from bayesweave.plot import data
 from bayesweave.plot.layout import Point, layered
 from bayesweave.plot.style import FAINT, MAIN, OBSERVED, axes
+from bayesweave.report import moment_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,6 +61,10 @@ def _short(text: object) -> str:
     return line if len(line) <= _LONGEST else line[: _LONGEST - 1] + "…"
 
 
+def _spread(mean: float | None, sd: float | None) -> str:
+    return "undefined" if mean is None else f"{mean:.3g} ± {moment_text(sd, 2)}"
+
+
 def _box(name: str, posterior: Posterior | None, observed: bool) -> _Box:
     box = _Box(_short(name), observed)
     if posterior is None or name not in posterior:
@@ -74,13 +79,11 @@ def _box(name: str, posterior: Posterior | None, observed: bool) -> _Box:
         box.rows = [(_short(state), f"{p:.1%}", p) for state, p in bars]
     elif isinstance(summary["mean"], list):
         parts = list(enumerate(zip(summary["mean"], summary["sd"], strict=True)))
-        box.rows = [
-            (f"[{at}]", f"{mean:.3g} ± {sd:.2g}", None) for at, (mean, sd) in parts[:_MOST_ROWS]
-        ]
+        box.rows = [(f"[{at}]", _spread(*part), None) for at, part in parts[:_MOST_ROWS]]
     elif summary["sd"] == 0:
         box.rows = [("value", f"{summary['mean']:.4g}", None)]
     else:
-        box.rows = [("mean, sd", f"{summary['mean']:.3g} ± {summary['sd']:.2g}", None)]
+        box.rows = [("mean, sd", _spread(summary["mean"], summary["sd"]), None)]
         try:
             box.curve = data.marginal(posterior, name)
         except TooLarge:

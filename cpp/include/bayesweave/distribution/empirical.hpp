@@ -2,26 +2,36 @@
 
 #include <optional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "bayesweave/distribution/mixture.hpp"
 
 namespace bayesweave {
 
+/// Throws ModelError, naming the variable, if one of these estimates is NaN: the mark of a moment
+/// that draws cannot tell. `what` is "mean" or "variance".
+void require_moment(std::span<const double> estimates, const char* what, std::string_view name);
+
 /// Weighted draws of a scalar. The cdf steps at each; the density is a kernel estimate.
 class Empirical : public Univariate {
  public:
   /// Weights are to any scale, and equal if there are none. Draws of weight zero are dropped.
-  /// `moments` are those of a larger sample that the draws stand for.
+  /// `moments` are those of a larger sample that the draws stand for, and `name` is for errors.
   explicit Empirical(std::span<const double> draws, std::span<const double> weights = {},
-                     std::optional<Moments> moments = {});
+                     std::optional<Moments> moments = {}, std::string name = {});
 
   /// In increasing order, with weights that sum to one.
   const std::vector<double>& draws() const { return draws_; }
   std::vector<double> weights() const;
 
-  double mean() const override { return moments_.mean[0]; }
-  double variance() const override { return moments_.covariance[0]; }
+  /// With NaN for any that is withheld.
+  const Moments& moments() const { return moments_; }
+  const std::string& name() const { return name_; }
+
+  double mean() const override;
+  double variance() const override;
   Support support() const override { return {draws_.front(), draws_.back()}; }
   double expectation(const std::function<void(std::span<double>)>& function) const override;
 
@@ -32,7 +42,7 @@ class Empirical : public Univariate {
   double cost(Quantity quantity) const override;
 
  private:
-  Mixture smooth() const;
+  Mixture smooth(double sd) const;
 
   std::vector<double> draws_;
   std::vector<double> weights_;
@@ -41,6 +51,7 @@ class Empirical : public Univariate {
   std::vector<double> below_;
   std::vector<double> above_;
   Moments moments_;
+  std::string name_;
   UnivariatePtr smoothed_;
 };
 
@@ -48,14 +59,18 @@ class Empirical : public Univariate {
 class MultivariateEmpirical : public Multivariate {
  public:
   MultivariateEmpirical(std::size_t dimension, std::span<const double> draws,
-                        std::span<const double> weights = {}, std::optional<Moments> moments = {});
+                        std::span<const double> weights = {}, std::optional<Moments> moments = {},
+                        std::string name = {});
 
   const std::vector<double>& draws() const { return points_.means; }
   std::vector<double> weights() const { return points_.weights; }
   MultivariateEmpirical marginal(std::span<const int> kept) const;
 
-  std::vector<double> mean() const override { return moments_.mean; }
-  std::vector<double> covariance() const override { return moments_.covariance; }
+  const Moments& moments() const { return moments_; }
+  const std::string& name() const { return name_; }
+
+  std::vector<double> mean() const override;
+  std::vector<double> covariance() const override;
 
   void log_densities(std::span<const double> points, std::span<double> out) const override;
   void draw(kernels::Stream& stream, std::span<double> out) const override;
@@ -66,6 +81,7 @@ class MultivariateEmpirical : public Multivariate {
   Gaussians points_;
   std::vector<double> cumulative_;
   Moments moments_;
+  std::string name_;
 };
 
 }  // namespace bayesweave

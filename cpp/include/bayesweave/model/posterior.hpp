@@ -73,7 +73,8 @@ class Posterior {
  public:
   virtual ~Posterior() = default;
 
-  /// Each throws EvidenceError if `name` is not a target of the right kind.
+  /// Each throws EvidenceError if `name` is not a target of the right kind. A moment, or its
+  /// error, throws ModelError if the target's tail is too heavy for draws to tell it.
   std::span<const double> probabilities(std::string_view name) const;
   double probability(std::string_view name, const Label& state) const;
   std::span<const double> mean(std::string_view name) const;
@@ -94,13 +95,15 @@ class Posterior {
   virtual Shape shape(NodeId target) const = 0;
 
   const std::shared_ptr<const Layout>& layout() const { return layout_; }
+  /// With NaN for a moment that is withheld.
   std::span<const double> values() const { return values_; }
+  /// Laid out like the values, with the covariances' places unused. Empty if there is no error.
+  std::span<const double> errors() const { return errors_; }
   const Diagnostics& diagnostics() const { return diagnostics_; }
 
  protected:
   std::shared_ptr<const Layout> layout_;
   std::vector<double> values_;
-  /// Laid out like `values_`, with the covariances' places unused. Empty if there is no error.
   std::vector<double> errors_;
   Diagnostics diagnostics_;
 

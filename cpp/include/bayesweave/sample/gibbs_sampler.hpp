@@ -13,6 +13,9 @@
 
 namespace bayesweave {
 
+/// Chains agree below this R-hat, at which half of one is ten autocorrelation times long.
+inline constexpr double kLargestRhat = 1.05;
+
 /// The order of a sweep's updates: each in turn, or as many picked at random.
 enum class Scan : std::uint8_t { Systematic, Random };
 
