@@ -1,6 +1,7 @@
 """What can be asked of a network, of a time series and of the command line."""
 
 import contextlib
+import functools
 import os
 import pickle
 import subprocess
@@ -90,8 +91,14 @@ def rest(shape: Shape) -> Iterator[Operation]:
         for suffix in ["json", *["bif", "net", "xdsl", "xmlbif", "uai"] * only_tables]:
             path = Path(folder, f"model.{suffix}")
             calls[f"save {suffix}"] = work, lambda path=path: net.save(path)
-            calls[f"load {suffix}"] = work, lambda path=path: bw.load(path)
+            calls[f"load {suffix}"] = work, functools.partial(_load, net, path)
         yield from (Operation(name, *call) for name, call in calls.items())
+
+
+def _load(net: bw.Network, path: Path) -> bw.Network:
+    if not path.exists():  # saving may have been left out as too slow
+        net.save(path)
+    return bw.load(path)
 
 
 def _query(shape: Shape) -> Operation:
