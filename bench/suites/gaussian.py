@@ -195,7 +195,7 @@ def _gtsam_hybrid(model: reference.Model, evidence: Evidence) -> Contender:
 
 def _batches(model: reference.Model, rows: int) -> tuple[Contender, Contender]:
     net, rng, few = to_network(model), np.random.default_rng(0), 100
-    draws = reference.prior_sample(model, rows, rng).values
+    draws = net.sample(rows, seed=0)
     names = [node.name for node in model.continuous]
     table = {name: np.where(rng.random(rows) < 0.3, np.nan, draws[name]) for name in names}
     cases = [

@@ -136,7 +136,7 @@ Findings ExactEngine::most_probable(std::span<const NodeId> targets,
       if (model.states[node] > 0) best.push_back({node, Finding::Kind::State, states[node], {}});
     }
     if (continuous != targets.end()) {
-      plan->main->continuous->maximum(findings, memory.continuous, states, best);
+      plan->main->continuous->maximum(memory.continuous, states, best);
     }
     return true;
   });
@@ -174,7 +174,7 @@ NodeMask ExactEngine::draw(const Findings& findings, std::uint64_t seed, Samples
           samples.put_codes(node, first, {block.columns[node], count});
       }
       if (const auto& continuous = plan->main->continuous) {
-        continuous->draw(findings, memory.continuous, block.work,
+        continuous->draw(memory.continuous, block.work,
                          {block.columns.data(), block.columns.size()}, stream, first, count,
                          samples);
       }

@@ -225,7 +225,7 @@ void CaseBlock::find_marginals() {
   const auto as_doubles = [](std::span<Cases> cases) {
     return std::span(reinterpret_cast<double*>(cases.data()), cases.size() * kCases);
   };
-  program_.continuous->moments_of_cases(columns_, memory_.continuous, as_doubles(beliefs), layout,
+  program_.continuous->moments_of_cases(memory_.continuous, as_doubles(beliefs), layout,
                                         as_doubles(answers_));
 }
 

@@ -13,6 +13,7 @@
 #include "bayesweave/model/evidence.hpp"
 #include "bayesweave/model/posterior.hpp"
 #include "bayesweave/model/samples.hpp"
+#include "exact/limits.hpp"
 #include "exact/scratch.hpp"
 #include "kernels/random.hpp"
 #include "kernels/table.hpp"
@@ -56,53 +57,49 @@ struct ContinuousRequest {
   double effort;
 };
 
+struct ContinuousTree;
+
 /// The continuous half of a plan. It is constant; each call works in the caller's scratch memory,
 /// which it finds as `collect` left it. Tables lie end to end, each row-major over its scope.
 class ContinuousPlan {
  public:
-  virtual ~ContinuousPlan() = default;
+  /// Throws TooLarge before allocating anything large.
+  explicit ContinuousPlan(const ContinuousRequest& request);
+  ~ContinuousPlan();
 
   /// Discrete nodes, with no State finding and more than one state. A scope may be empty.
-  virtual const Lists& scopes() const = 0;
+  const Lists& scopes() const;
   /// Of one run: arithmetic, in units of about a nanosecond, and scratch memory.
-  virtual double operations() const = 0;
-  virtual double bytes() const = 0;
+  double operations() const;
+  double bytes() const;
 
   /// Fills in the tables, whose product is the density of the continuous evidence (for a Maximum
   /// with targets, the peak of the joint density).
-  virtual void collect(const Findings& findings, Scratch& scratch,
-                       std::span<LogWeight> weights) const = 0;
+  void collect(const Findings& findings, Scratch& scratch, std::span<LogWeight> weights) const;
 
   /// Marginals: writes the mean and covariance of each of the request's targets where `layout`
   /// says. `beliefs` holds the posterior of each scope, laid out like the weights.
-  virtual void moments(const Findings& findings, Scratch& scratch, std::span<const double> beliefs,
-                       const Layout& layout, std::span<double> values) const = 0;
+  void moments(Scratch& scratch, std::span<const double> beliefs, const Layout& layout,
+               std::span<double> values) const;
   /// Joint, with targets: the whole answer. One of the scopes holds all that it needs.
-  virtual Joint joint(const Findings& findings, Scratch& scratch,
-                      std::span<const double> beliefs) const = 0;
+  Joint joint(Scratch& scratch, std::span<const double> beliefs) const;
   /// Maximum, with targets: appends a Values finding for each. `states` is indexed by node.
-  virtual void maximum(const Findings& findings, Scratch& scratch,
-                       std::span<const StateCode> states, Findings& best) const = 0;
+  void maximum(Scratch& scratch, std::span<const StateCode> states, Findings& best) const;
   /// Draws: stores `count` draws of each target from `first` on, given a column of codes for each
   /// discrete node of the plan, indexed by node. Threads call it at once, each with its own `work`.
-  virtual void draw(const Findings& findings, const Scratch& scratch, Scratch& work,
-                    std::span<const StateCode* const> codes, kernels::Stream& stream,
-                    std::size_t first, std::size_t count, Samples& samples) const = 0;
+  void draw(const Scratch& scratch, Scratch& work, std::span<const StateCode* const> codes,
+            kernels::Stream& stream, std::size_t first, std::size_t count, Samples& samples) const;
 
   /// Batch: as `collect` and `moments`, with every number replaced by kCases of them in a row.
   /// `columns` is indexed by node: null, or width by kCases values, with NaN for a blank. A case
   /// that is impossible has beliefs of zero, and its values are ignored.
-  virtual void collect_cases(std::span<const double* const> columns, Scratch& scratch,
-                             std::span<LogWeight> weights) const = 0;
-  virtual void moments_of_cases(std::span<const double* const> columns, Scratch& scratch,
-                                std::span<const double> beliefs, const Layout& layout,
-                                std::span<double> values) const = 0;
+  void collect_cases(std::span<const double* const> columns, Scratch& scratch,
+                     std::span<LogWeight> weights) const;
+  void moments_of_cases(Scratch& scratch, std::span<const double> beliefs, const Layout& layout,
+                        std::span<double> values) const;
+
+ private:
+  std::unique_ptr<const ContinuousTree> tree_;
 };
-
-/// Throws TooLarge, through `refuse_size`, before allocating anything large.
-std::unique_ptr<const ContinuousPlan> plan_continuous(const ContinuousRequest& request);
-
-/// Throws TooLarge, giving both sizes and what to use instead.
-[[noreturn]] void refuse_size(double bytes, double memory_limit);
 
 }  // namespace bayesweave

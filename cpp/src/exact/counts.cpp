@@ -6,6 +6,7 @@
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "exact/case_block.hpp"
+#include "kernels/elementwise.hpp"
 
 namespace bayesweave {
 namespace {
@@ -34,7 +35,7 @@ QueryPlan plan_counts(const ExactModel& model, std::span<const NodeId> nodes, co
 }
 
 void add_scaled(double weight, std::span<const double> part, std::span<double> sum) {
-  for (std::size_t at = 0; at < sum.size(); ++at) sum[at] += weight * part[at];
+  kernels::active<kernels::Elementwise>().add_scaled(weight, part.data(), sum.size(), sum.data());
 }
 
 void tally_row(const ExactEngine& engine, std::span<const NodeId> nodes, const Findings& findings,

@@ -9,7 +9,7 @@
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "bayesweave/graph/passes.hpp"
-#include "exact/continuous.hpp"
+#include "exact/limits.hpp"
 #include "exact/table_steps.hpp"
 
 namespace bayesweave {

@@ -80,8 +80,7 @@ double ExactEngine::log_evidence(const Findings& findings) const {
   Planner::Loan loan(*planner_);
   const auto plan = planner_->plan({Goal::Marginals, {}, findings}, loan.memory());
   // With no target a plan is always complete.
-  return solve_marginals(planner_->model(), *plan, findings, loan.memory(), {})
-      .value_or(kImpossible);
+  return solve_marginals(planner_->model(), *plan, findings, loan.memory(), {}).value();
 }
 
 Joint ExactEngine::joint(std::span<const NodeId> nodes, const Findings& findings) const {

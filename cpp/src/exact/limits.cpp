@@ -1,6 +1,7 @@
+#include "exact/limits.hpp"
+
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
-#include "exact/continuous.hpp"
 
 namespace bayesweave {
 

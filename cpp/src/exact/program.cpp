@@ -209,8 +209,9 @@ void ExactProgram::add_continuous(const ExactModel& model, const Question& quest
              (model.states[node] == 0 && (question.goal == Goal::Batch || observed[node] == 0));
     });
   }
-  continuous = plan_continuous({model.network, question.goal, members, targets, question.findings,
-                                model.order, budget.memory_limit, budget.effort});
+  continuous = std::make_unique<const ContinuousPlan>(
+      ContinuousRequest{model.network, question.goal, members, targets, question.findings,
+                        model.order, budget.memory_limit, budget.effort});
   const Lists& scopes = continuous->scopes();
   for (std::int32_t scope = 0; scope < scopes.size(); ++scope) {
     continuous_factors.push_back(product.add(scopes[scope]));

@@ -46,9 +46,4 @@ struct QueryPlan {
 /// Marginals too large for one plan are planned a few targets at a time.
 QueryPlan plan_query(const ExactModel& model, const Question& question, const Budget& budget);
 
-/// Rules out states that the tables of `nodes` give probability zero, until nothing changes.
-/// Throws ImpossibleEvidence if that leaves a variable with none.
-void propagate_zeros(const ExactModel& model, std::span<const NodeId> nodes,
-                     const Findings& findings);
-
 }  // namespace bayesweave

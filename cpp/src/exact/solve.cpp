@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "exact/supports.hpp"
+#include "exact/zeros.hpp"
 
 namespace bayesweave {
 namespace {
@@ -222,8 +223,8 @@ std::optional<double> solve_marginals(const ExactModel& model, const QueryPlan& 
       any_continuous = any_continuous || model.states[targets[at]] == 0;
     }
     if (any_continuous && program.continuous) {
-      program.continuous->moments(findings, memory.continuous,
-                                  continuous_beliefs(program, pass, memory), *plan.layout, values);
+      program.continuous->moments(memory.continuous, continuous_beliefs(program, pass, memory),
+                                  *plan.layout, values);
     }
     return true;
   });
@@ -241,8 +242,8 @@ Joint solve_joint(const ExactModel& model, const QueryPlan& plan, const Findings
   solve(model, program, findings, memory, [&](auto& pass) {
     if (!pass.distribute(plan.wanted)) return false;
     if (program.joint_factor == ExactProgram::kNone) {
-      joint = program.continuous->joint(findings, memory.continuous,
-                                        continuous_beliefs(program, pass, memory));
+      joint =
+          program.continuous->joint(memory.continuous, continuous_beliefs(program, pass, memory));
       return true;
     }
     const auto states = observed_states(model, findings, memory);

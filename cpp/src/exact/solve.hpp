@@ -46,7 +46,7 @@ double solve(const ExactModel& model, const ExactProgram& program, const Finding
   TablePass<Wide> wide(*program.tables, memory.tables);
   const auto log = load_and_collect(model, program, findings, memory, wide);
   finish(wide);
-  return log.value_or(kImpossible);
+  return log.value();  // Wide numbers have no range to leave.
 }
 
 /// Throws ImpossibleEvidence if the part that the targets do not need is found to contradict

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "exact/continuous.hpp"
+#include "exact/limits.hpp"
 #include "exact/table_steps.hpp"
 
 namespace bayesweave {

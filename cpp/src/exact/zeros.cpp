@@ -1,5 +1,7 @@
 // Generalised arc consistency over the zeros of tables.
 
+#include "exact/zeros.hpp"
+
 #include <algorithm>
 #include <deque>
 #include <numeric>
@@ -8,7 +10,6 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
-#include "exact/query_plan.hpp"
 
 namespace bayesweave {
 namespace {

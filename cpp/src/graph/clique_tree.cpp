@@ -71,12 +71,6 @@ Buckets fill_buckets(const FactorGraph& graph, std::span<const NodeId> order, Me
 
 }  // namespace
 
-void CliqueTree::mark_ancestors(std::span<std::uint8_t> marked) const {
-  for (CliqueId clique = 0; clique < size(); ++clique) {
-    if (marked[clique] != 0 && parent[clique] != kNoClique) marked[parent[clique]] = 1;
-  }
-}
-
 CliqueTree build_clique_tree(const FactorGraph& graph, std::span<const NodeId> order,
                              Merging merging) {
   Buckets buckets = fill_buckets(graph, order, merging);

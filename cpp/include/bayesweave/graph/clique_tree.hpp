@@ -23,9 +23,6 @@ struct CliqueTree {
   std::vector<CliqueId> home;    ///< By variable: where it is frontal, or `kNoClique`.
 
   CliqueId size() const { return frontals.size(); }
-
-  /// Marks, beside the cliques already marked, those on their way to a root.
-  void mark_ancestors(std::span<std::uint8_t> marked) const;
 };
 
 /// When a variable shares the clique of the one eliminated before it.

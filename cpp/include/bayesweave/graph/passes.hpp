@@ -28,7 +28,7 @@ void collect(const CliqueTree& tree, Family& family) {
 }
 
 /// From the roots to the leaves, after `collect`. Unless it is empty, `wanted` marks the cliques to
-/// visit, their ancestors included (see `CliqueTree::mark_ancestors`).
+/// visit, their ancestors included.
 template <Distributing Family>
 void distribute(const CliqueTree& tree, Family& family, std::span<const std::uint8_t> wanted = {}) {
   for (CliqueId clique = tree.size() - 1; clique >= 0; --clique) {

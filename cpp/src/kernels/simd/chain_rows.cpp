@@ -5,7 +5,6 @@ namespace bayesweave::kernels {
 namespace {
 
 constexpr double kEmpty = kInfinity;
-constexpr double kTwoPi = 6.283185307179586;
 /// The variance at which the row 0 = 0 has a density of one, and so says nothing.
 constexpr double kSilent = 1 / kTwoPi;
 /// A row that would give a scalar more variance than this says nothing about it.

@@ -49,8 +49,6 @@ template <class Number>
   __builtin_memset(numbers, 0, count * sizeof(Number));
 }
 
-inline constexpr double kTwoPi = 6.283185307179586;
-
 /// Kinds of noise, each infinitely tighter than the one before. An exact row's variance counts
 /// units of an infinitesimal, and no two exact rows have the same rank. So of redundant exact rows,
 /// it is the one of lowest rank that vanishes, whatever the order of elimination.

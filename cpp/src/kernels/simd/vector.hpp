@@ -26,6 +26,8 @@ using UnsignedShorts [[gnu::vector_size(kVectorBytes)]] = std::uint16_t;
 inline constexpr std::size_t kDoubles = kVectorBytes / sizeof(double);
 inline constexpr std::size_t kShorts = kVectorBytes / sizeof(std::int16_t);
 
+inline constexpr double kTwoPi = 6.283185307179586;
+
 /// Unaligned.
 template <class Vector = Doubles>
 [[gnu::always_inline]] inline Vector load(const void* source) {
