@@ -1,5 +1,8 @@
-// The loops that turn a column of labels into numbers.
+// Conversions of an array's cells that would be slow in Python: labels to numbers, numbers to text.
 
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <cstring>
 #include <unordered_map>
 
@@ -43,8 +46,24 @@ Positions number_objects(const py::array& column, const py::dict& numbering) {
   return positions;
 }
 
+/// As Python's `repr` spells each.
+std::string spell_numbers(const Array& values, std::string_view separator) {
+  std::string text;
+  std::array<char, 32> digits{};
+  for (const double value : as_span(values)) {
+    const bool is_fixed = value == 0 || (std::abs(value) >= 1e-4 && std::abs(value) < 1e16);
+    const auto form = is_fixed ? std::chars_format::fixed : std::chars_format::scientific;
+    if (!text.empty()) text += separator;
+    text.append(digits.data(),
+                std::to_chars(digits.data(), digits.data() + digits.size(), value, form).ptr);
+    if (is_fixed && value == std::floor(value)) text += ".0";
+  }
+  return text;
+}
+
 const Registration kColumns(Layer::base, [](py::module_& module) {
   module.def("number_by_bytes", number_by_bytes);
+  module.def("spell_numbers", spell_numbers);
   module.def("number_objects", number_objects);
 });
 

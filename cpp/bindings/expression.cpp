@@ -1,6 +1,7 @@
 #include <pybind11/native_enum.h>
 
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/state_finder.hpp"
 #include "bayesweave/distribution/conditional.hpp"
 #include "common.hpp"
 
@@ -20,6 +21,11 @@ std::vector<Label> to_states(const py::sequence& states) {
   }
   return labels;
 }
+
+struct Finder {
+  Handle handle;
+  StateFinder find;
+};
 
 /// Takes a number as it is, since an Expression made in Python costs more than the call.
 using Operand = std::variant<double, Expression>;
@@ -53,6 +59,10 @@ void bind_expression(py::module_& module) {
     });
   }
 
+  py::class_<Finder>(module, "StateFinder")
+      .def("__call__", [](const Finder& self, py::handle label) {
+        return self.find(to_label(label, self.handle.name()));
+      });
   py::class_<Handle>(module, "Handle")
       .def_property_readonly("name", &Handle::name)
       .def_property_readonly("states",
@@ -61,9 +71,10 @@ void bind_expression(py::module_& module) {
                              [](const Handle& handle) { return handle.variable()->state_count(); })
       .def_property_readonly("dimension",
                              [](const Handle& handle) { return handle.variable()->dimension; })
-      .def("state",
-           [](const Handle& handle, py::handle label) {
-             return handle.variable()->state(to_label(label, handle.name()));
+      .def("state_finder",
+           [](const Handle& handle) {
+             const Variable& variable = *handle.variable();
+             return Finder{handle, {variable.states, variable.name}};
            })
       .def("components", &Handle::components)
       .def("is_in", [](const Handle& handle,

@@ -208,10 +208,10 @@ def factorize(name: str, column: Column) -> tuple[list[Any], Positions]:
 
 def to_codes(handle: _core.Handle, values: list[Any], positions: Positions) -> NDArray[np.int16]:
     """From a factorized column, the position of each row's state, or -1 for a blank."""
-    codes = np.full(len(values) + 1, -1, np.int16)
+    codes, find = np.full(len(values) + 1, -1, np.int16), handle.state_finder()
     for at, value in enumerate(values):
         try:
-            codes[at] = handle.state(value)
+            codes[at] = find(value)
         except EvidenceError as error:
             rows = np.flatnonzero(positions == at)
             if len(rows) and not is_blank_cell(value):

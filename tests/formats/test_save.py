@@ -180,3 +180,10 @@ def test_from_pgmpy_gaussian():
 def test_other_objects_are_refused(convert):
     with pytest.raises(bw.ModelError, match="not a dict"):
         convert({})
+
+
+def test_numbers_are_spelled_as_python_spells_them():
+    rng = np.random.default_rng(0)
+    edges = [0, -0.0, 1, 1e-4, 9.9e-5, 5e-324, 1e15, 1e16, -2.2250738585072014e-308]
+    values = np.concatenate([edges, rng.normal(size=2000) * 10.0 ** rng.integers(-8, 18, 2000)])
+    assert bw.formats.writing.numbers(values).split() == [*map(repr, values.tolist())]

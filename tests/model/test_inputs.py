@@ -157,3 +157,15 @@ def test_a_node_left_general_for_its_size_is_refused_for_that():
     net.add("vote", bw.Categorical([0, 1], logits=[0, sum(coins)]))
     with pytest.raises(bw.ModelError, match=r"'vote'.* 8388608 configurations"):
         bw.JunctionTree(net).query("vote")
+
+
+def test_labels_are_found_among_many_states_as_among_few():
+    net, states = bw.Network(), [*map(str, range(200)), 7, "TRUE", "0.5"]
+    probs = np.arange(1, 204) / np.arange(1, 204).sum()
+    net.add("a", bw.Categorical(states, probs))
+    for value, position in [(5, 5), ("7", 7), (7, 200), (True, 201), (0.5, 202), (9.0, 9)]:
+        assert np.exp(net.log_likelihood({"a": [value]})) == pytest.approx(probs[position])
+        assert net.query("a", {"a": {value}})["a"].probs[position] == 1
+    for value, cause in [(7.0, "several"), (200, "no state"), (np.nan, "no state")]:
+        with pytest.raises(bw.EvidenceError, match=cause):
+            net.query("a", {"a": {value}})

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/state_finder.hpp"
 
 namespace bayesweave {
 namespace {
@@ -72,6 +73,26 @@ int find_state(std::span<const Label> states, const Label& value, const std::str
   throw EvidenceError(concat("'", variable, "' has ",
                              matches == 0 ? "no state " : "several states that spell ",
                              describe(value), "; its states are ", describe(states)));
+}
+
+StateFinder::StateFinder(std::span<const Label> states, const std::string& variable)
+    : states_(states), variable_(&variable) {
+  constexpr std::size_t kFew = 64;
+  for (int at = 0; states.size() > kFew && at < std::ssize(states); ++at) {
+    by_label_.emplace(states[at], at);
+    if (const auto [entry, is_new] = by_spelling_.emplace(spelling(states[at]), at); !is_new)
+      entry->second = -1;
+  }
+}
+
+int StateFinder::operator()(const Label& value) const {
+  const auto* real = std::get_if<double>(&value);
+  if (!by_label_.empty() && (real == nullptr || !std::isnan(*real))) {
+    if (const auto found = by_label_.find(value); found != by_label_.end()) return found->second;
+    const auto found = by_spelling_.find(spelling(value));
+    if (found != by_spelling_.end() && found->second >= 0) return found->second;
+  }
+  return find_state(states_, value, *variable_);
 }
 
 }  // namespace bayesweave

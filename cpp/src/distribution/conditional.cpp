@@ -161,12 +161,11 @@ std::shared_ptr<const Conditional> check(Conditional conditional) {
         concat("a vector may have ", kMaxDimension, " components, not ", conditional.dimension));
   }
   std::vector<const Variable*> given;
-  for (const Handle& parent : conditional.given) {
-    if (std::ranges::count(given, parent.variable().get()) > 0) {
-      throw ModelError(concat("the parent '", parent.name(), "' is given twice"));
-    }
-    given.push_back(parent.variable().get());
-  }
+  given.reserve(conditional.given.size());
+  for (const Handle& parent : conditional.given) given.push_back(parent.variable().get());
+  std::ranges::sort(given);
+  if (const auto twice = std::ranges::adjacent_find(given); twice != given.end())
+    throw ModelError(concat("the parent '", (*twice)->name, "' is given twice"));
   if (conditional.family == Family::Categorical || conditional.family == Family::NoisyMax)
     check_states(conditional.states);
 

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/state_finder.hpp"
 #include "distribution/parameters.hpp"
 #include "distribution/program.hpp"
 
@@ -125,9 +126,10 @@ Expression Handle::is(const Label& state) const {
 Expression Handle::same_state(const Handle& other) const {
   configuration_count(std::array{*this, other});
   std::vector<double> positions;
+  const StateFinder find(other.variable_->states, other.name());
   for (const Label& state : variable_->states) {
     try {
-      positions.push_back(other.variable_->state(state));
+      positions.push_back(find(state));
     } catch (const EvidenceError&) {
       positions.push_back(-1);
     }

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/state_finder.hpp"
 
 namespace bayesweave {
 namespace {
@@ -55,17 +56,19 @@ struct Resolver {
 
   std::optional<Finding> operator()(const AnyOf& set) const {
     std::vector<double> weights = no_weights();
-    for (const Label& state : set.states) weights[variable.state(state)] = 1;
+    const StateFinder find(variable.states, variable.name);
+    for (const Label& state : set.states) weights[find(state)] = 1;
     return weighted(std::move(weights));
   }
 
   std::optional<Finding> operator()(const Likelihood& likelihood) const {
     std::vector<double> weights = no_weights();
     std::vector<bool> seen(weights.size());
+    const StateFinder find(variable.states, variable.name);
     for (const auto& [label, weight] : likelihood.weights) {
       if (!(weight >= 0) || std::isinf(weight))
         refuse(concat("gives ", describe(label), " the weight ", weight));
-      const int state = variable.state(label);
+      const int state = find(label);
       if (seen[state]) refuse(concat("gives ", describe(label), " two weights"));
       seen[state] = true;
       weights[state] = weight;

@@ -133,13 +133,14 @@ def by_configuration(parents: Sequence[Handle], entries: Mapping[Any, Any]) -> l
     if states and [*map(type, entries)] == [*map(type, states)] and tuple(entries) == states:
         return list(entries.values())
     counts = state_counts(parents)
+    finders = [parent._handle.state_finder() for parent in parents]
     found: dict[tuple[int, ...], Any] = {}
     for key, value in entries.items():
         labels = key if isinstance(key, tuple) else (key,)
         if len(labels) != len(parents):
             raise ModelError(f"the key {key!r} needs a state for each of {list(parents)}")
         try:
-            codes = tuple(p._handle.state(label) for p, label in zip(parents, labels, strict=True))
+            codes = tuple(find(label) for find, label in zip(finders, labels, strict=True))
         except EvidenceError as error:
             raise ModelError(str(error)) from None
         if codes in found:

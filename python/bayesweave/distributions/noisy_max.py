@@ -58,7 +58,8 @@ class NoisyMax(Distribution, family=_core.Family.NOISY_MAX):
         what = f"the effect of {parent.name!r}"
         if isinstance(effect, Mapping):
             try:
-                rows = {parent._handle.state(label): row for label, row in effect.items()}
+                find = parent._handle.state_finder()
+                rows = {find(label): row for label, row in effect.items()}
             except EvidenceError as error:
                 raise ModelError(str(error)) from None
             if len(rows) < len(effect):

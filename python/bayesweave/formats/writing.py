@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesweave import _core
 from bayesweave.errors import FormatError
 from bayesweave.formats.definitions import Gaussians, LinearGaussian, Table, definition_of
 from bayesweave.formats.source import composed
@@ -72,7 +73,7 @@ def _refusal(cause: str) -> FormatError:
 
 def numbers(values: NDArray[np.float64], separator: str = " ") -> str:
     """With the fewest digits that give the same doubles."""
-    return separator.join(map(repr, values.ravel().tolist()))
+    return _core.spell_numbers(values, separator)
 
 
 def formula(branch: LinearGaussian) -> str:

@@ -138,7 +138,7 @@ def _series(samples: Samples, name: Name, state: Any) -> NDArray[np.float64]:
     handle = samples._network.handle(name)
     values = _scalar(name, samples._core.column(name), part)
     if state is not None:
-        values = values == handle.state(state)
+        values = values == handle.state_finder()(state)
     chains = getattr(samples, "chains", 1)
     return values[: len(values) - len(values) % chains].reshape(-1, chains).astype(float)
 
