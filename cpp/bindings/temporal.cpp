@@ -11,6 +11,7 @@ void bind_dynamic_network(py::module_& module) {
       .def(py::init<const Network&, const Network&>())
       .def("copy", [](const DynamicNetwork& self) { return self; })
       .def("add", &DynamicNetwork::add)
+      .def("remove_last", &DynamicNetwork::remove_last)
       .def("previous", &DynamicNetwork::previous)
       .def("set_transition", &DynamicNetwork::set_transition)
       .def("initial", [](const DynamicNetwork& self) { return self.initial(); })

@@ -83,3 +83,13 @@ def test_slices_rebuild_the_network():
         assert moments(twin, 4, "y[3]") == pytest.approx(9)
     with pytest.raises(bw.TooLarge):
         dyn.unroll(10**12)
+
+
+def test_a_bad_transition_takes_its_node_back_and_old_handles_stay_valid():
+    dyn = bw.DynamicNetwork()
+    x = dyn.add("x", bw.Normal(dyn.previous("y"), sd=1), initial=0)
+    with pytest.raises(bw.ModelError, match="same states"):
+        dyn.add("y", bw.Categorical([0, 1], [0.5, 0.5]), initial=0)
+    assert dyn.names == ["x"]
+    dyn.add("y", x + 1)
+    assert list(dyn.forecast(None, 3).mean("y")) == [1, 2, 3]

@@ -150,6 +150,22 @@ void DynamicNetwork::set_transition(std::string_view name, Conditional condition
   transitions_[node] = std::make_shared<const Conditional>(std::move(conditional));
 }
 
+void DynamicNetwork::remove_last() {
+  if (initial_.size() == 0) throw ModelError("there is no node to remove");
+  DynamicNetwork rest;
+  for (NodeId node = 0; node + 1 < initial_.size(); ++node)
+    rest.initial_.add(Handle(initial_.node(node).variable), *initial_.node(node).conditional);
+  rest.transitions_.assign(transitions_.begin(), transitions_.end() - 1);
+  const std::string& name = initial_.variable(rest.initial_.size()).name;
+  for (NodeId node = 0; node < rest.initial_.size(); ++node) {
+    for (const Variable* parent : mentioned_variables(conditional_of(node, false))) {
+      if (present_name(*parent) == name)
+        throw ModelError(concat("a transition mentions '", name, "'"));
+    }
+  }
+  *this = std::move(rest);
+}
+
 const Conditional& DynamicNetwork::conditional_of(NodeId node, bool is_first) const {
   return !is_first && transitions_[node] ? *transitions_[node] : *initial_.node(node).conditional;
 }

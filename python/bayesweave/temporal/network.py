@@ -80,20 +80,18 @@ class DynamicNetwork:
         """
         if not isinstance(name, str):
             raise ModelError(f"a node's name is a string, not {name!r}")
-        before = self._draft
-        self._draft = before.copy()
+        first = _conditional(name, distribution if initial is None else initial)
+        if isinstance(first, Handle):
+            raise ModelError(
+                f"node {name!r}: the first slice has no {first.name}, so the node needs an "
+                "initial distribution without it"
+            )
+        handle = Handle(self._draft.add(name, first), name)
         try:
-            first = _conditional(name, distribution if initial is None else initial)
-            if isinstance(first, Handle):
-                raise ModelError(
-                    f"node {name!r}: the first slice has no {first.name}, so the node needs an "
-                    "initial distribution without it"
-                )
-            handle = Handle(self._draft.add(name, first), name)
             if initial is not None and self._try_transition(name, distribution) is not None:
                 self._waiting[name] = distribution
         except BaseException:
-            self._draft = before
+            self._draft.remove_last()
             raise
         return handle
 

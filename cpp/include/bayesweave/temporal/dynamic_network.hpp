@@ -26,6 +26,9 @@ class DynamicNetwork {
   /// were added before this one, and the previous value of any node.
   void set_transition(std::string_view name, Conditional conditional);
 
+  /// Takes back the last `add`, unless a transition mentions that node.
+  void remove_last();
+
   /// The first slice.
   const Network& initial() const { return initial_; }
   /// The nodes that the next slice depends on, in order.
