@@ -7,7 +7,8 @@ namespace {
 const Registration kApproximate(Layer::exact, [](py::module_& module) {
   module.def("convergence", [](const Posterior& posterior) {
     const Convergence report = convergence(posterior);
-    return std::tuple(report.iterations, report.updates, report.residual, report.damping);
+    return std::tuple(report.iterations, report.updates, report.residual, report.damping,
+                      report.largest_cluster);
   });
   py::class_<BeliefPropagation>(module, "BeliefPropagation")
       .def(py::init([](const Network& network, std::optional<double> damping, double tolerance,

@@ -26,6 +26,8 @@ class Convergence(NamedTuple):
     """The most that any factor's inputs have moved since its last update."""
     damping: float
     """At the end."""
+    largest_cluster: float
+    """The size of the clusters that were used, or 0."""
 
 
 class PropagatedPosterior(Posterior):
@@ -52,7 +54,7 @@ class BeliefPropagation(Engine):
     standard deviations, and of a variance as a share. `max_iterations` counts sweeps over the
     loops. `components` is the most Gaussians in a message. `largest_cluster` joins tables into
     junction trees whose cliques have at most that many entries; if the whole query fits, the
-    answer is exact.
+    answer is exact. By default clusters are used only if automatic damping fails.
     """
 
     def __init__(

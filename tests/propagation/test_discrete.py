@@ -8,7 +8,7 @@ import pytest
 import bayesweave as bw
 import reference
 from exact.networks import binary, chain, grid
-from support import to_evidence, to_network
+from support import data_path, to_evidence, to_network
 
 from .flooding import loopy
 
@@ -49,7 +49,7 @@ def test_an_answer_that_says_it_is_exact_is():
         labels.append(post.exact)
         if post.exact:
             assert_matches(post, reference.posterior(model, evidence), model.names)
-            assert post.convergence == (0, 0, 0, 0)
+            assert post.convergence == (0, 0, 0, 0, 0)
     assert 30 < sum(labels) < 140
 
 
@@ -221,3 +221,16 @@ def test_joint_by_the_chain_rule():
 def test_bad_options_are_named(options):
     with pytest.raises(bw.ModelError, match=next(iter(options))):
         bw.BeliefPropagation(chain(2), **options)
+
+
+def test_clusters_settle_what_damping_cannot():
+    net = bw.load(data_path("networks", "link.bif.gz"))
+    parents = {parent for name in net.names for parent in net.parents(name)}
+    draws, sizes = net.sample(12, seed=0), set()
+    for row in range(12):
+        evidence = {name: draws[name][row] for name in net.names if name not in parents}
+        post = bw.BeliefPropagation(net).query(None, evidence)
+        assert post.convergence.residual <= 1e-8 and not post.exact
+        assert all(post[name].prob(draws[name][row]) > 0 for name in net.names)
+        sizes.add(post.convergence.largest_cluster)
+    assert 0 in sizes and len(sizes) > 1

@@ -136,3 +136,12 @@ def assert_equals_unrolled(dyn, data, **options):
     posterior = engine.query(None, evidence_of(data, steps - 2))
     for row, time in enumerate(ahead.times):
         assert_matches(ahead, row, posterior, time, dyn)
+
+
+def jumps_among_outliers(chance):
+    dyn = bw.DynamicNetwork()
+    jump = dyn.add("jump", bw.Categorical([0, 1], [1 - chance, chance]))
+    outlier = dyn.add("outlier", bw.Categorical([0, 1], [0.9, 0.1]))
+    move = bw.Normal(dyn.previous("x"), sd=0.05 + 10 * jump)
+    dyn.add("y", bw.Normal(dyn.add("x", move, initial=bw.Normal(0, sd=1)), sd=1 + 4 * outlier))
+    return dyn

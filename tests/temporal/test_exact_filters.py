@@ -296,11 +296,7 @@ def test_collapsing_does_not_unsettle_the_smoother_of_a_switching_moving_average
 
 @pytest.mark.parametrize(("chance", "gap"), [(1e-7, 3), (1e-12, 4)])
 def test_collapsing_keeps_a_rare_jump_that_looks_like_outliers_at_first(chance, gap):
-    dyn = bw.DynamicNetwork()
-    jump = dyn.add("jump", bw.Categorical([0, 1], [1 - chance, chance]))
-    outlier = dyn.add("outlier", bw.Categorical([0, 1], [0.9, 0.1]))
-    move = bw.Normal(dyn.previous("x"), sd=0.05 + 10 * jump)
-    dyn.add("y", bw.Normal(dyn.add("x", move, initial=bw.Normal(0, sd=1)), sd=1 + 4 * outlier))
+    dyn = models.jumps_among_outliers(chance)
     data = {"y": np.random.default_rng(1).normal(size=60) + gap * (np.arange(60) >= 25)}
     close = dyn.filter(data, components=48)
     assert close.mean("x")[-1] == pytest.approx(gap, abs=0.5)

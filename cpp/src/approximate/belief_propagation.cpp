@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "approximate/propagation.hpp"
+#include "approximate/schedule.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "model/analysis.hpp"
@@ -18,6 +19,9 @@ namespace {
 constexpr double kCheapBytes = 32U << 20U;
 /// A joint takes a run of propagation for each of its cells.
 constexpr double kMostCells = 1U << 16U;
+/// What is tried if automatic damping fails.
+constexpr double kRescueClusters[] = {100, 1000, 10'000};
+constexpr std::int64_t kRescueIterations = 200;
 
 void require(bool holds, const char* what, double value) {
   if (!holds) throw ModelError(concat(what, ", not ", value));
@@ -110,6 +114,27 @@ struct BeliefPropagation::Shared {
     } catch (const TooLarge&) {
       return nullptr;
     }
+  }
+
+  /// Clusters take in the short loops, which are what keeps messages from settling.
+  Beliefs settle(const Findings& findings, std::span<const NodeId> nodes,
+                 const Layout& layout) const {
+    Beliefs first = propagate(model, findings, nodes, layout, options);
+    const auto has_settled = [&](const Beliefs& own) {
+      return own.convergence.residual <= options.tolerance;
+    };
+    if (has_settled(first) || options.damping || options.largest_cluster ||
+        first.convergence.damping < kMostDamping) {
+      return first;
+    }
+    PropagationOptions clustered = options;
+    clustered.max_iterations = kRescueIterations;
+    for (const double size : kRescueClusters) {
+      clustered.largest_cluster = size;
+      if (Beliefs next = propagate(model, findings, nodes, layout, clustered); has_settled(next))
+        return next;
+    }
+    return first;
   }
 
   ExactModel model;
@@ -245,7 +270,7 @@ PosteriorPtr BeliefPropagation::answer(std::span<const NodeId> targets, Findings
   const std::vector<NodeId> nodes = shared_->relevant(targets, findings);
   if (PosteriorPtr exact = shared_->answer_in_one_cluster(targets, findings)) return exact;
   auto layout = shared_->layout(targets);
-  Beliefs beliefs = propagate(shared_->model, findings, nodes, *layout, options);
+  Beliefs beliefs = shared_->settle(findings, nodes, *layout);
   if (!beliefs.possible) shared_->check_exactly_if_cheap(findings);
   const Convergence report = beliefs.convergence;
   PosteriorPtr posterior = std::make_shared<const PropagatedPosterior>(

@@ -14,6 +14,9 @@ namespace {
 constexpr double kLeastWeight = 1e-100;
 /// The least precision of a quotient, as a share of its divisor's.
 constexpr double kLeastPrecision = 1e-6;
+/// A merged likelihood keeps this share of its parts' precision, or just enough to peak within this
+/// many standard deviations of its divisor.
+constexpr double kKeptPrecision = 0.5, kNearPeak = 3;
 /// Matched variances grow by this share, and by the square of this share of the size of the values.
 constexpr double kBlur = 1e-9;
 constexpr double kResolution = 1e-14;
@@ -97,7 +100,10 @@ Potential to_potential(const Moments& moments) {
 /// The function, to any scale, that turns the Gaussian `divisor` into `target`. Where the target is
 /// the wider, that function grows without bound, and its product with another density might have no
 /// integral. There the quotient is made all but linear, which still gives the target's mean.
-Potential quotient(const Moments& target, const Moments& divisor) {
+/// That would magnify a wide component of some other mixture without limit, so where the target is
+/// merged from parts with the average covariance `within`, it keeps a share of their precision.
+Potential quotient(const Moments& target, const Moments& divisor,
+                   std::span<const double> within = {}) {
   Axes axes(divisor);
   std::size_t count = 0;
   for (std::size_t axis = 0; axis < axes.width; ++axis) {
@@ -112,8 +118,14 @@ Potential quotient(const Moments& target, const Moments& divisor) {
   std::vector<double> offsets(count);
   for (std::size_t axis = 0; axis < count; ++axis) {
     double& variance = axes.variances[axis];
-    variance = std::clamp(variance, 0.0, 1 - kLeastPrecision);
-    offsets[axis] = dot(axes[axis], shift.data(), axes.width) / (1 - variance);
+    double of_parts = within.empty() ? 1 : 0;
+    for (std::size_t at = 0; at < within.size() / axes.width; ++at)
+      of_parts += axes[axis][at] * dot(axes[axis], &within[at * axes.width], axes.width);
+    const double move = dot(axes[axis], shift.data(), axes.width);
+    const double least = std::max(
+        kLeastPrecision, std::min(kKeptPrecision * (1 - of_parts), std::abs(move) / kNearPeak));
+    variance = std::clamp(variance, 0.0, 1 - least);
+    offsets[axis] = move / (1 - variance);
     variance /= 1 - variance;
   }
   return axes.potential(divisor.mean, offsets);
@@ -250,7 +262,11 @@ Potential Collapser::likelihood(Potential message, const Potential& context) {
       }
     }
     const Moments divisor = matched(std::move(near));
-    return quotient(matched(members * to_potential(divisor)), divisor);
+    const Gaussians parts = to_gaussians(members * to_potential(divisor));
+    std::vector<double> within(parts.width * parts.width);
+    for (std::size_t at = 0; at < parts.covariances.size(); ++at)
+      within[at % within.size()] += parts.weights[at / within.size()] * parts.covariances[at];
+    return quotient(matched(parts), divisor, within);
   });
 }
 

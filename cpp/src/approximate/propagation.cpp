@@ -125,7 +125,11 @@ class Run final : Factors {
       if (graph_.model.states[node] > 0) {
         const auto belief = discrete_.belief(node);
         const Number total = std::accumulate(belief.begin(), belief.end(), Number{});
-        std::ranges::transform(belief, values, [&](Number own) { return to_double(own / total); });
+        // Loops can drive a possible state below any double. Only a contradiction gives a zero.
+        const double least = result.exact ? 0 : std::numeric_limits<double>::min();
+        std::ranges::transform(belief, values, [&](Number own) {
+          return own > Number{} ? std::max(to_double(own / total), least) : 0;
+        });
       } else if (gaussian_ && graph_.is_open(node)) {
         Gaussians belief = gaussian_->belief(node);
         const Moments moments = belief.moments();
@@ -314,6 +318,7 @@ Beliefs propagate(const ExactModel& model, const Findings& findings, std::span<c
                   const Layout& layout, const PropagationOptions& options) {
   const MessageGraph graph(model, findings, nodes, options.largest_cluster);
   Beliefs beliefs = run(graph, options, [&](auto&& own) { return own.beliefs(layout); });
+  beliefs.convergence.largest_cluster = options.largest_cluster.value_or(0);
   if (findings.empty()) beliefs.log_evidence = 0;
   return beliefs;
 }

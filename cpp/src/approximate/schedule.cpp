@@ -21,16 +21,15 @@ class AutomaticDamping {
     if (++sweeps_ < window_) return damping;
     sweeps_ = 0;
     const double before = std::exchange(previous_, std::exchange(current_, 0));
-    if (previous_ < kProgress * before || damping == kMost) return damping;
+    if (previous_ < kProgress * before || damping == kMostDamping) return damping;
     // Damped messages move more slowly, and need time to leave their old orbit.
     window_ *= 4;
     previous_ = kInfinite;
-    return std::min(kMost, (1 + damping) / 2);
+    return std::min(kMostDamping, (1 + damping) / 2);
   }
 
  private:
   static constexpr double kProgress = 0.8;
-  static constexpr double kMost = 0.9;
 
   int window_ = 8;
   int sweeps_ = 0;

@@ -13,6 +13,9 @@ namespace bayesweave {
 
 using FactorId = std::int32_t;
 
+/// Where automatic damping stops rising.
+inline constexpr double kMostDamping = 0.9;
+
 /// Some factors, split into the loops and the trees that hang from them.
 struct Peeling {
   /// `links` lists what each factor exchanges messages through. `factors` are in increasing order.

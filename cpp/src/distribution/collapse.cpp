@@ -1,6 +1,7 @@
 // Moment matching of Gaussian mixtures.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/parallel.hpp"
@@ -17,13 +18,16 @@ namespace {
 /// Greedy merging, in which each component remembers its cheapest partner.
 class Merger {
  public:
-  explicit Merger(const Gaussians& gaussians)
-      : parts_(gaussians), width_(gaussians.width), work_(width_ * width_), slots_(parts_.size()) {
-    if (gaussians.size() > kMaxCollapsed) {
-      throw TooLarge(concat("the mixture has ", gaussians.size(), " components, but at most ",
+  explicit Merger(Gaussians gaussians)
+      : parts_(std::move(gaussians)),
+        width_(parts_.width),
+        work_(width_ * width_),
+        slots_(parts_.size()) {
+    if (parts_.size() > kMaxCollapsed) {
+      throw TooLarge(concat("the mixture has ", parts_.size(), " components, but at most ",
                             kMaxCollapsed, " are merged pair by pair; any number collapse to one"));
     }
-    const auto overall = gaussians.moments().covariance;
+    const auto overall = parts_.moments().covariance;
     for (std::size_t i = 0; i < width_; ++i) {
       const double variance = overall[i * (width_ + 1)];
       floors_.push_back(variance > 0 ? 1e-12 * variance : 1);
@@ -194,7 +198,13 @@ Gaussians collapse(const Gaussians& gaussians, std::size_t count) {
 
 std::vector<std::size_t> merge_groups(const Gaussians& gaussians, std::size_t count) {
   if (count <= 1) return std::vector<std::size_t>(gaussians.size());
-  Merger merger(gaussians);
+  // By its true weight, a rare component would be merged away before evidence could raise it.
+  constexpr double kTempering = 0.1;
+  Gaussians tempered = gaussians;
+  const double top = std::ranges::max(gaussians.weights);
+  for (double& weight : tempered.weights)
+    weight = weight / top + kTempering * std::pow(weight / top, kTempering);
+  Merger merger(std::move(tempered));
   merger.reduce_to(count);
   return merger.groups();
 }

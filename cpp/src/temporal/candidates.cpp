@@ -15,7 +15,6 @@ namespace {
 
 /// Past this much memory in one step, each takes so long that particles serve better.
 constexpr std::size_t kMostBytes = std::size_t{1} << 29U;
-constexpr double kTempering = 0.1;
 
 std::uint64_t extended(std::uint64_t key, int state) {
   return ((key ^ (key >> 32U)) * 0x9E3779B97F4A7C15) + state + 1;
@@ -220,14 +219,6 @@ void Candidates::describe(Seen seen, double* summary) {
     describe_family(lanes.network(), node, lanes.block(), probabilities.data(),
                     summary + model_.offset(node));
   }
-}
-
-// By their true weights, a rare hypothesis would be merged away before later data could raise it.
-std::vector<std::size_t> group_hypotheses(Gaussians& gaussians, std::size_t count) {
-  const double top = std::ranges::max(gaussians.weights);
-  for (double& weight : gaussians.weights)
-    weight = weight / top + kTempering * std::pow(weight / top, kTempering);
-  return merge_groups(gaussians, count);
 }
 
 }  // namespace bayesweave::temporal

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "bayesweave/distribution/mixture.hpp"
 #include "temporal/slice_block.hpp"
 
 namespace bayesweave::temporal {
@@ -58,8 +57,5 @@ class Candidates {
   std::vector<StateCode> states_, codes_;
   std::vector<int> masses_;
 };
-
-/// Which of `count` groups each Gaussian should be merged into. It overwrites their weights.
-std::vector<std::size_t> group_hypotheses(Gaussians& gaussians, std::size_t count);
 
 }  // namespace bayesweave::temporal

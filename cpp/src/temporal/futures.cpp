@@ -119,7 +119,7 @@ void Futures::thin(std::vector<Run>& runs) {
                 std::equal(mean.begin(), mean.end(), smoothed.means.begin());
   }
   is_exact_ = is_exact_ && all_known;
-  const std::vector<std::size_t> places = group_hypotheses(smoothed, components_);
+  const std::vector<std::size_t> places = merge_groups(smoothed, components_);
   std::vector<Run> leaders(std::ranges::max(places) + 1, Run{0, 0, 0});
   std::vector<double> totals(leaders.size());
   for (std::size_t at = 0; at < runs.size(); ++at) {

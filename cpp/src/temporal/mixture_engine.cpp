@@ -233,7 +233,7 @@ class MixtureEngine : public ExactEngine {
     };
     Gaussians all{partition_.kept.size(), {}, {}, {}};
     for (const Group& part : parts) append(part, best.log_weight, all);
-    const std::vector<std::size_t> places = group_hypotheses(all, components_);
+    const std::vector<std::size_t> places = merge_groups(all, components_);
     groups_.resize(first);
     groups_.resize(first + std::ranges::max(places) + 1, {0, kDead, best.rank});
     for (std::size_t at = 0; at < parts.size(); ++at) {

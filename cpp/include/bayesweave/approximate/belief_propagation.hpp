@@ -24,7 +24,8 @@ struct PropagationOptions {
   /// The most Gaussians in a message.
   std::int64_t components = 8;
   /// Joins tables into junction trees whose cliques have at most this many entries. If the whole
-  /// query fits, the exact engine answers it.
+  /// query fits, the exact engine answers it. By default there are none, unless automatic damping
+  /// fails to settle the messages.
   std::optional<double> largest_cluster{};
 };
 
@@ -37,6 +38,8 @@ struct Convergence {
   double residual = 0;
   /// At the end.
   double damping = 0;
+  /// The size of the clusters that were used, or 0.
+  double largest_cluster = 0;
 };
 
 /// Of an answer from BeliefPropagation, or the estimate in its ConvergenceError.

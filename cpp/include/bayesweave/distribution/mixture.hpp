@@ -27,7 +27,7 @@ inline constexpr std::size_t kMaxCollapsed = 20'000;
 /// cheapest by Runnalls's bound on the KL divergence is merged first.
 Gaussians collapse(const Gaussians& gaussians, std::size_t count);
 
-/// For each component, which of the `count` it is merged into by `collapse`. Weights are positive.
+/// Which of `count` to merge each into, sparing rare ones for later evidence. Weights are positive.
 std::vector<std::size_t> merge_groups(const Gaussians& gaussians, std::size_t count);
 
 /// A mixture of scalars. Weights within 1e-6 of summing to one are normalised.
