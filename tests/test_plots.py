@@ -82,7 +82,9 @@ def test_a_running_estimate_ends_at_the_answer(net):
         shown = bw.plot.data.convergence(draws, "x")
         assert shown["estimate"][-1] == pytest.approx(truth, abs=4 * shown["stderr"][-1])
         assert 0.002 < shown["stderr"][-1] < 0.05
-        assert bw.plot.convergence(draws, HOSTILE, "b").get_xscale() == "log"
+        assert bw.plot.convergence(draws, HOSTILE, "b").get_xscale() == (
+            "linear" if sampler is bw.GibbsSampler else "log"
+        )
     assert len(bw.plot.trace(draws, "v[0]").lines) == 8
 
 
@@ -113,3 +115,32 @@ def test_names_stay_text(net):
         assert "<b>" not in result._repr_html_() and "&lt;b&gt;" in result._repr_html_()
     assert r'n0 [label="$\\bad{$ <b>\"x\"</b> &amp; \\N", shape=box];' in net.to_dot()
     assert list(net.to_networkx().edges) == [(HOSTILE, "x"), ("x", "v")]
+
+
+def test_bars_are_paired_by_label():
+    first, second = bw.Network(), bw.Network()
+    first.add("s", bw.Categorical(["a", "b"], [0.9, 0.1]))
+    second.add("s", bw.Categorical(["b", "a"], [0.1, 0.9]))
+    ax = bw.plot.prior_posterior(first.query(), second.query(), "s")
+    assert {(round(bar.get_center()[1]), bar.get_width()) for bar in ax.patches} == {
+        (0, 0.9),
+        (1, 0.1),
+    }
+
+
+@pytest.mark.parametrize("n", [2000, 8000, 100_000])
+def test_a_running_estimate_has_readable_labels(n):
+    ax = bw.plot.convergence(bw.GibbsSampler(bw.examples.load("waste"), n, seed=0).sample(), "F")
+    ax.figure.canvas.draw()
+    labels = [label for label in ax.get_xticklabels(which="both") if label.get_text()]
+    boxes = [label.get_window_extent() for label in labels]
+    assert boxes and not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert ax.get_ylabel() == "P(F = defect)"
+
+
+def test_boxes_tell_long_names_and_large_means_apart():
+    net = bw.Network()
+    net.add("patient_blood_pressure_reading_morning", bw.Normal(101325.4, sd=0.3))
+    net.add("patient_blood_pressure_reading_evening", bw.Normal(2024, sd=3))
+    texts = {text.get_text() for text in bw.plot.network(net, net.query()).texts}
+    assert {"101325.4 ± 0.3", "2024 ± 3"} < texts and len(texts) == 5

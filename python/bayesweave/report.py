@@ -37,9 +37,9 @@ def column_parts(
     """The first rows of the first columns."""
     shown = dict(itertools.islice(columns.items(), _MOST_COLUMNS))
     rows = zip(*(list(column[:most]) for column in shown.values()), strict=True)
-    cells = [[f"{c:.6g}" if isinstance(c, float) else _printable(c) for c in row] for row in rows]
+    cells = [[f"{c:.6g}" if isinstance(c, float) else printable(c) for c in row] for row in rows]
     more = [f"and {len(columns) - len(shown):,} more columns"] if len(columns) > len(shown) else []
-    return [headline, [list(map(_printable, shown)), *cells], *more] if shown else [headline]
+    return [headline, [list(map(printable, shown)), *cells], *more] if shown else [headline]
 
 
 def as_text(parts: Iterable[str | Table]) -> str:
@@ -91,7 +91,7 @@ def _headline(posterior: Posterior) -> str:
     return line
 
 
-def _printable(label: object) -> str:
+def printable(label: object) -> str:
     text = str(label)
     return text if text.isprintable() else repr(text)
 
@@ -100,7 +100,7 @@ def _discrete_rows(summaries: dict[str, dict[str, Any]]) -> Iterator[tuple[str, 
     for name, summary in summaries.items():
         for at, state in enumerate(summary.get("states", ())):
             numbers = f"{summary['probs'][at]:.6g}", f"{summary['stderr'][at]:.2g}"
-            yield _printable(name) if at == 0 else "", _printable(state), *numbers
+            yield printable(name) if at == 0 else "", printable(state), *numbers
 
 
 def _continuous_rows(summaries: dict[str, dict[str, Any]]) -> Iterator[tuple[str, ...]]:
@@ -113,7 +113,7 @@ def _continuous_rows(summaries: dict[str, dict[str, Any]]) -> Iterator[tuple[str
             parts = {f"{name}[{at}]": row for at, row in enumerate(zip(*numbers, strict=True))}
         for label, (mean, sd, stderr) in parts.items():
             yield (
-                _printable(label),
+                printable(label),
                 moment_text(mean, 6),
                 moment_text(sd, 6),
                 moment_text(stderr, 2),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesweave.arguments import Name, to_name
+from bayesweave.errors import EvidenceError
 from bayesweave.plot import data
 from bayesweave.plot.style import FAINT, MAIN, axes, plain
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from bayesweave.samples import Samples
 
 _Z95 = 1.959964
-_MOST_CHAINS = 8
+_MOST_CHAINS, _MOST_MASSES = 8, 6
 
 
 def marginal(posterior: Posterior, name: Name, *, ax: Axes | None = None) -> Axes:
@@ -30,27 +31,27 @@ def prior_posterior(
 ) -> Axes:
     """The marginals of two answers, such as those without and with evidence."""
     layers = [("prior", FAINT, prior), ("posterior", MAIN, posterior)]
-    ax = _marginals(
-        ax, name, [(label, colour, data.marginal(each, name)) for label, colour, each in layers]
-    )
-    ax.legend(frameon=False)
+    shown = [(label, colour, data.marginal(each, name)) for label, colour, each in layers]
+    ax = _marginals(ax, name, shown)
+    ax.legend(frameon=False, loc="best" if "states" in shown[0][2] else "upper right")
     return ax
 
 
 def _marginals(ax: Axes | None, name: Name, layers: list[tuple[str, str, data.Arrays]]) -> Axes:
-    states = layers[0][2].get("states")
-    if states is not None:
+    if "states" in layers[0][2]:
+        states = list(dict.fromkeys(state for _, _, shown in layers for state in shown["states"]))
         ax = axes(ax, (6, min(40, 1.2 + 0.25 * len(states) * len(layers))))
         height = 0.8 / len(layers)
         for at, (label, colour, shown) in enumerate(layers):
-            rows = np.arange(len(states)) - 0.4 + (at + 0.5) * height
+            rows = np.array([states.index(state) for state in shown["states"]]) - 0.4
+            rows += (at + 0.5) * height
             errors = _Z95 * shown["stderr"] if shown["stderr"].any() else None
             ax.barh(rows, shown["probs"], height, xerr=errors, color=colour, label=label)
         ax.set_yticks(range(len(states)), [plain(state) for state in states])
         ax.set(xlabel="probability", ylabel=plain(to_name(name)), ylim=(len(states) - 0.5, -0.5))
         return ax
     ax = axes(ax)
-    has_density = any(len(shown["x"]) for _, _, shown in layers)
+    has_density, masses = any(len(shown["x"]) for _, _, shown in layers), []
     for label, colour, shown in layers:
         ax.plot(shown["x"], shown["density"], color=colour, label=label)
         ax.fill_between(shown["x"], shown["density"], color=colour, alpha=0.15, linewidth=0)
@@ -63,11 +64,14 @@ def _marginals(ax: Axes | None, name: Name, layers: list[tuple[str, str, data.Ar
             heights = heights / heights.max() * scale
         ax.vlines(shown["atoms"], 0, heights, color=colour)
         ax.plot(shown["atoms"], heights, "o", color=colour, markersize=4)
-        for atom, mass, top in zip(shown["atoms"], shown["masses"], heights, strict=True):
-            if has_density:
-                ax.annotate(
-                    f"P = {mass:.2g}", (atom, top), (5, 0), textcoords="offset points", va="center"
-                )
+        if has_density and len(heights):
+            likeliest = np.sort(np.argsort(-shown["masses"])[:_MOST_MASSES])
+            masses += [
+                f"{label} P({shown['atoms'][at]:.4g}) = {shown['masses'][at]:.2g}"
+                for at in likeliest
+            ]
+    corner = (0.02, "left") if len(layers) > 1 else (0.98, "right")  # clear of the legend
+    ax.text(corner[0], 0.98, "\n".join(masses), ha=corner[1], va="top", transform=ax.transAxes)
     ax.set(xlabel=plain(to_name(name)), ylabel="density" if has_density else "probability")
     ax.set_ylim(bottom=0)
     return ax
@@ -105,10 +109,13 @@ def trace(samples: Samples, name: Name, *, ax: Axes | None = None) -> Axes:
 
 def convergence(samples: Samples, name: Name, state: Any = None, *, ax: Axes | None = None) -> Axes:
     """A running mean, or probability of `state` (by default the last), in its 95% band."""
+    state = data.default_state(samples, name) if state is None else state
     shown = data.convergence(samples, name, state)
     ax = _band(axes(ax), shown["draws"], shown["estimate"], shown["stderr"])
     label = to_name(name) if state is None else f"P({to_name(name)} = {state})"
-    ax.set(xscale="log", xlabel="draws", ylabel=plain(label))
+    # Under two decades, the labels of a logarithmic axis run into each other.
+    scale = "log" if shown["draws"][-1] >= 100 * shown["draws"][0] else "linear"
+    ax.set(xscale=scale, xlabel="draws", ylabel=plain(label))
     return ax
 
 
@@ -118,6 +125,8 @@ def track(result: Any, name: Name, *, observed: Any = None, ax: Axes | None = No
     `observed` is a value for each step, to draw as dots.
     """
     shown = data.track(result, name)
+    if observed is not None and len(observed) != len(shown["time"]):
+        raise EvidenceError(f"observed has {len(observed)} values for {len(shown['time'])} steps")
     ax = axes(ax, (7, 3.2))
     if "states" in shown:
         areas = ax.stackplot(shown["time"], shown["probs"].T, step="mid")

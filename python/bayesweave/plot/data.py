@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from bayesweave.arguments import Name, to_name
 from bayesweave.distributions import Categorical, Empirical, Mixture, PointMass
 from bayesweave.errors import EvidenceError
+from bayesweave.samples import Samples
 
 if TYPE_CHECKING:
     from bayesweave.results import Posterior
-    from bayesweave.samples import Samples
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -132,11 +132,19 @@ def joint(posterior: Posterior, x: Name, y: Name) -> Arrays:
     }
 
 
+def _find(samples: Samples, name: Name) -> tuple[Any, int | None]:
+    if not isinstance(samples, Samples):
+        raise EvidenceError(
+            f"this picture is of draws, from `sample`, not of a {type(samples).__name__}"
+        )
+    name, part = _split(name, samples.names)
+    return samples._network.handle(name), part
+
+
 def _series(samples: Samples, name: Name, state: Any) -> NDArray[np.float64]:
     """Sweeps by chains: a scalar's draws, a variable's codes, or whether it is in `state`."""
-    name, part = _split(name, samples.names)
-    handle = samples._network.handle(name)
-    values = _scalar(name, samples._core.column(name), part)
+    handle, part = _find(samples, name)
+    values = _scalar(handle.name, samples._core.column(handle.name), part)
     if state is not None:
         values = values == handle.state_finder()(state)
     chains = getattr(samples, "chains", 1)
@@ -149,14 +157,18 @@ def trace(samples: Samples, name: Name) -> Arrays:
     return {"sweep": np.arange(values.shape[1]), "values": values}
 
 
+def default_state(samples: Samples, name: Name) -> Any:
+    """The one whose probability `convergence` follows: the last, or None if there are none."""
+    states = _find(samples, name)[0].states
+    return states[-1] if states else None
+
+
 def convergence(samples: Samples, name: Name, state: Any = None) -> Arrays:
     """The `estimate` of a mean, or of the probability of `state`, and its `stderr` after `draws`.
 
     The error allows for weights, and between several chains for autocorrelation.
     """
-    if state is None and (states := samples._network.handle(_split(name, samples.names)[0]).states):
-        state = states[-1]
-    values = _series(samples, name, state)
+    values = _series(samples, name, default_state(samples, name) if state is None else state)
     sweeps, chains = values.shape
     ends = np.unique(np.geomspace(min(sweeps, 10), sweeps, 200).round().astype(int)) - 1
     if chains > 1:

@@ -11,7 +11,7 @@ from bayesweave.errors import TooLarge
 from bayesweave.plot import data
 from bayesweave.plot.layout import Point, layered
 from bayesweave.plot.style import FAINT, MAIN, OBSERVED, axes
-from bayesweave.report import moment_text
+from bayesweave.report import moment_text, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,12 +57,17 @@ def _width(text: str, weight: Any = "normal") -> float:
 
 
 def _short(text: object) -> str:
-    line = " ".join(str(text).split())
-    return line if len(line) <= _LONGEST else line[: _LONGEST - 1] + "…"
+    """Without its middle, since long names often differ only at the end."""
+    line, half = printable(" ".join(str(text).split())), _LONGEST // 2
+    return line if len(line) <= _LONGEST else f"{line[:half]}…{line[1 - half :]}"
 
 
 def _spread(mean: float | None, sd: float | None) -> str:
-    return "undefined" if mean is None else f"{mean:.3g} ± {moment_text(sd, 2)}"
+    """The mean has digits down to the first of the deviation."""
+    if mean is None:
+        return "undefined"
+    digits = np.floor(np.log10(abs(mean))) - np.floor(np.log10(sd)) + 1 if mean and sd else 0
+    return f"{mean:.{np.clip(digits, 3, 12):.0f}g} ± {moment_text(sd, 2)}"
 
 
 def _box(name: str, posterior: Posterior | None, observed: bool) -> _Box:
@@ -81,7 +86,7 @@ def _box(name: str, posterior: Posterior | None, observed: bool) -> _Box:
         parts = list(enumerate(zip(summary["mean"], summary["sd"], strict=True)))
         box.rows = [(f"[{at}]", _spread(*part), None) for at, part in parts[:_MOST_ROWS]]
     elif summary["sd"] == 0:
-        box.rows = [("value", f"{summary['mean']:.4g}", None)]
+        box.rows = [("value", f"{summary['mean']:.7g}", None)]
     else:
         box.rows = [("mean, sd", _spread(summary["mean"], summary["sd"]), None)]
         try:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from bayesweave.report import printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -27,4 +29,4 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6, 3.6)) -> Axes:
 
 def plain(text: object) -> str:
     """Keeps matplotlib from reading a label as a formula."""
-    return str(text).replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
