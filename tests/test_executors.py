@@ -184,3 +184,15 @@ def test_a_dask_cluster_survives_the_loss_of_a_worker(net):
         rows = net.query_batch(table, "F", executor=executor)
     assert everything(spread) == everything(sampler.query(None, {"L": 1.1}, seed=0))
     np.testing.assert_allclose(rows["F"], net.query_batch(table, "F")["F"], rtol=1e-11)
+
+
+def test_no_two_calls_submit_equal_tasks(net):
+    class Recording(Counting):
+        def submit(self, *task):
+            tasks.append(pickle.dumps(task))
+            return super().submit(*task)
+
+    tasks = []
+    for _ in range(2):
+        bw.PriorSampler(net, 10, seed=0, executor=Recording()).query()
+    assert len(set(tasks)) == 2

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -108,6 +109,11 @@ def _built(engine: bytes) -> Any:
     return recipe.build(network)
 
 
+def _run(_nonce: bytes, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Dask takes equal tasks for one, and would hand back an earlier call's, even if cancelled."""
+    return function(*arguments)
+
+
 def _in_order(
     executor: Executor, function: Callable[..., _Result], calls: Iterable[tuple[Any, ...]]
 ) -> Generator[_Result]:
@@ -121,7 +127,8 @@ def _in_order(
         )
     futures: deque[Future[_Result]] = deque()
     try:
-        futures.extend(executor.submit(function, *arguments) for arguments in calls)
+        nonce = os.urandom(16)
+        futures.extend(executor.submit(_run, nonce, function, *arguments) for arguments in calls)
         while futures:
             # An executor that is shut down may cancel a future without waking those who wait.
             while not futures[0].done():
