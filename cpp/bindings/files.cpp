@@ -3,11 +3,13 @@
 #include <cerrno>
 #include <cstring>
 
+#include "bayesweave/base/replacement.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "bayesweave/formats/bif.hpp"
 #include "bayesweave/formats/declarations.hpp"
 #include "bayesweave/temporal/file.hpp"
 #include "common.hpp"
+#include "unlocked.hpp"
 
 namespace bayesweave::bindings {
 namespace {
@@ -23,12 +25,6 @@ void translate_file_errors(std::exception_ptr thrown) {
     errno = error.code().value();
     PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
   }
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release released;
-  return work();
 }
 
 Declarations::Entry& entry_of(const Declarations& declarations, const std::string& name) {
@@ -87,24 +83,34 @@ const Registration kFiles(Layer::query, [](py::module_& module) {
   module.def("network_from_bif", network_from_bif, ReleaseGil());
   module.def("network_from_dsc", network_from_dsc, ReleaseGil());
   module.def("model_from_json", [](std::string_view text) {
-    return py::cast(without_gil([&] { return model_from_json(text); }));
+    return py::cast(unlocked([&] { return model_from_json(text); }));
   });
   module.attr("MAX_NATIVE_BYTES") = kMaxNativeBytes;
   module.def("usable_memory", usable_memory);
   module.def("to_json", [](py::handle network) {
     // A copy: another thread may add to the network meanwhile.
     const auto model = network.cast<std::variant<Network, DynamicNetwork>>();
-    return without_gil(
+    return unlocked(
         [&] { return std::visit([](const auto& each) { return to_json(each); }, model); });
   });
   module.def("read_file", [](const py::bytes& path, std::size_t limit) {
     const std::string_view name = path;
-    return py::bytes(without_gil([&] { return read_file(name, limit); }));
+    return py::bytes(unlocked([&] { return read_file(name, limit); }));
   });
+  py::class_<Replacement>(module, "Replacement")
+      .def(py::init(
+          [](const py::bytes& path) { return std::make_unique<Replacement>(std::string(path)); }))
+      .def("write",
+           [](Replacement& self, const py::bytes& data) {
+             const std::string_view content = data;
+             unlocked([&] { self.write(content); });
+           })
+      .def("commit", &Replacement::commit, ReleaseGil())
+      .def("discard", &Replacement::discard);
   module.def("replace_file", [](const py::bytes& path, const py::bytes& content) {
     const std::string_view name = path;
     const std::string_view bytes = content;
-    without_gil([&] { replace_file(name, bytes); });
+    unlocked([&] { replace_file(name, bytes); });
   });
 });
 

@@ -5,10 +5,12 @@
 
 #include <array>
 #include <cerrno>
+#include <optional>
 #include <random>
 #include <system_error>
 
 #include "base/text.hpp"
+#include "bayesweave/base/replacement.hpp"
 
 namespace bayesweave {
 namespace {
@@ -62,29 +64,60 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return content;
 }
 
-void replace_file(const fs::path& path, std::string_view content) {
-  if (path.native().find('\0') != std::string::npos) fail(path, EINVAL);
-  const fs::file_status old = fs::status(path);
-  // A pipe or a device is written to, never replaced.
-  if (fs::exists(old) && !fs::is_regular_file(old))
-    return File(path, O_WRONLY, 0, path).write(content);
-  if (fs::exists(old) && ::access(path.c_str(), W_OK) != 0) fail(path);
+struct Replacement::Draft {
+  fs::path path;
+  /// Both are empty where `path` is written to directly, and `draft` once it has been renamed.
+  fs::path target{}, draft{};
+  std::optional<File> file{};
 
-  fs::path target = path;
+  ~Draft() {
+    if (file && !draft.empty()) ::unlink(draft.c_str());
+  }
+};
+
+Replacement::Replacement(fs::path path) : draft_(std::make_unique<Draft>()) {
+  auto& [shown, target, draft, file] = *draft_;
+  shown = std::move(path);
+  if (shown.native().find('\0') != std::string::npos) fail(shown, EINVAL);
+  const fs::file_status old = fs::status(shown);
+  if (fs::exists(old) && !fs::is_regular_file(old)) {
+    file.emplace(shown, O_WRONLY, 0, shown);
+    return;
+  }
+  if (fs::exists(old) && ::access(shown.c_str(), W_OK) != 0) fail(shown);
+
+  target = shown;
   while (fs::is_symlink(target)) target = target.parent_path() / fs::read_symlink(target);
   std::random_device random;
-  const fs::path draft = target.parent_path() / concat(".bayesweave-", random(), "-", random());
-  const File file(draft, O_WRONLY | O_CREAT | O_EXCL, fs::exists(old) ? 0600 : 0666, path);
-  try {
-    file.write(content);
-    std::error_code unsupported;
-    if (fs::exists(old)) fs::permissions(draft, old.permissions(), unsupported);
-    file.call(::fsync);
-    if (::rename(draft.c_str(), target.c_str()) != 0) fail(path);
-  } catch (...) {
-    ::unlink(draft.c_str());
-    throw;
+  draft = target.parent_path() / concat(".bayesweave-", random(), "-", random());
+  file.emplace(draft, O_WRONLY | O_CREAT | O_EXCL, fs::exists(old) ? 0600 : 0666, shown);
+  std::error_code unsupported;
+  if (fs::exists(old)) fs::permissions(draft, old.permissions(), unsupported);
+}
+
+Replacement::~Replacement() = default;
+
+void Replacement::write(std::string_view content) {
+  if (!draft_) fail({}, EBADF);
+  draft_->file->write(content);
+}
+
+void Replacement::commit() {
+  if (!draft_) fail({}, EBADF);
+  if (!draft_->draft.empty()) {
+    draft_->file->call(::fsync);
+    if (::rename(draft_->draft.c_str(), draft_->target.c_str()) != 0) fail(draft_->path);
+    draft_->draft.clear();
   }
+  discard();
+}
+
+void Replacement::discard() { draft_.reset(); }
+
+void replace_file(const fs::path& path, std::string_view content) {
+  Replacement replacement(path);
+  replacement.write(content);
+  replacement.commit();
 }
 
 }  // namespace bayesweave

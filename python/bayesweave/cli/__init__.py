@@ -1,8 +1,11 @@
 """The `bayesweave` command."""
 
 import argparse
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
 import bayesweave as bw
@@ -38,9 +41,9 @@ def _parser() -> argparse.ArgumentParser:
     add(commands.sample, "model", "evidence", "seed", "output").add_argument(
         "-n", type=float, default=1000
     )
-    score = add(commands.score, "model", "table", "targets", "seed", "output", "missing", "decimal")
+    score = add(commands.score, "model", "table", "targets", "seed", "output", *_READING)
     score.add_argument("--keep", nargs="+", default=[], metavar="COLUMN", help="copy to the output")
-    fit = add(commands.fit, "table", "file", "missing", "decimal")
+    fit = add(commands.fit, "table", "file", *_READING)
     fit.add_argument("families", nargs="+", metavar="CHILD[:PARENT,...]")
     fit.add_argument(
         "--discrete", nargs="+", default=[], metavar="COLUMN", help="numbers as states"
@@ -54,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+_READING = "missing", "decimal", "encoding"
 _SHARED: dict[str, tuple[list[str], dict[str, object]]] = {
     "model": (["model"], {"metavar": "FILE-OR-EXAMPLE"}),
     "table": (["table"], {"metavar": "TABLE", "help": "a CSV or Parquet file"}),
@@ -76,13 +80,25 @@ _SHARED: dict[str, tuple[list[str], dict[str, object]]] = {
         {"nargs": "+", "default": [], "metavar": "TEXT", "help": "marks a blank"},
     ),
     "decimal": (["--decimal"], {"choices": [".", ","], "help": "if the table leaves it in doubt"}),
+    "encoding": (["--encoding"], {"help": "of a CSV file; default: found from its first MiB"}),
 }
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """SIGTERM unwinds as Ctrl-C does, which removes a half-written file."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        arguments.run(arguments)
+        with _stopping_cleanly():
+            arguments.run(arguments)
     except BrokenPipeError:
         return 1
     except (bw.Error, OSError, ImportError, UnicodeError) as error:

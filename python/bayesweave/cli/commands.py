@@ -13,11 +13,12 @@ from typing import Any
 
 import bayesweave as bw
 from bayesweave import _core
+from bayesweave.cli.cells import Cells
 from bayesweave.cli.evidence import parse_evidence
 from bayesweave.cli.table_reader import TableReader
 from bayesweave.cli.table_writer import write_table
 from bayesweave.progress import Progress, reporting
-from bayesweave.report import as_text, posterior_parts
+from bayesweave.report import as_text, posterior_parts, printable
 from bayesweave.samples import label_array
 from bayesweave.tables import unique_columns
 
@@ -91,7 +92,8 @@ def score(options: Namespace) -> None:
     states = {name: network.states(name) for name in network}
     for name in network:
         states |= {f"{name}[{at}]": [] for at in range(sum(network[name].shape))}
-    reader = TableReader(options.table, [*states, *options.keep], options.missing, options.decimal)
+    reader = TableReader(options.table, [*states, *options.keep], options.encoding)
+    cells = Cells(reader.separator, options.missing, options.decimal)
     if unknown := [
         name for name in reader.names if name not in states and name not in options.keep
     ]:
@@ -105,9 +107,9 @@ def score(options: Namespace) -> None:
         done = 0
         for batch in reader.batches():
             cases = {
-                name: reader.labels(column, states[name])
+                name: cells.labels(name, column, states[name])
                 if states[name]
-                else reader.numbers(name, column)
+                else cells.numbers(name, column)
                 for name, column in batch.items()
                 if name in states
             }
@@ -116,10 +118,7 @@ def score(options: Namespace) -> None:
                     cases, options.targets or None, seed=options.seed, progress=partial(count, done)
                 )
             except bw.Error as error:
-                row = re.match(r"row (\d+)(.*)", str(error))
-                raise (
-                    type(error)(f"case {done + int(row[1]) + 1}{row[2]}") if row else error
-                ) from None
+                raise type(error)(_by_case(str(error), done)) from None
             done += len(rows)
             kept = [(name, batch[name]) for name in options.keep]
             yield unique_columns([*kept, *rows.to_dict().items()])
@@ -129,6 +128,16 @@ def score(options: Namespace) -> None:
         write_table(options.output, answers())
 
 
+def _by_case(message: str, before: int) -> str:
+    """Counts the row that a message names from one, and from the start of the file."""
+    return re.sub(
+        r"(^| in )row (\d+)",
+        lambda row: f"{row[1]}case {before + int(row[2]) + 1}",
+        message,
+        count=1,
+    )
+
+
 def fit(options: Namespace) -> None:
     """fit a network to a table, and save it"""
     structure: dict[str, list[str]] = {}
@@ -136,10 +145,13 @@ def fit(options: Namespace) -> None:
         child, _, parents = family.partition(":")
         structure.setdefault(child, []).extend(parents.split(",") if parents else [])
     names = list(dict.fromkeys([*structure, *(p for given in structure.values() for p in given)]))
-    reader = TableReader(options.table, names, options.missing, options.decimal)
+    reader = TableReader(options.table, names, options.encoding)
     reader.require(names)
-    columns = reader.whole()
-    table = {name: reader.typed(name, columns[name]) for name in names}
+    cells = Cells(reader.separator, options.missing, options.decimal)
+    table = {
+        name: cells.typed(name, column, name in options.discrete)
+        for name, column in reader.whole(names).items()
+    }
     network = bw.fit(structure, table, discrete=options.discrete)
     network.save(options.output)
     print(network.report)
@@ -157,10 +169,12 @@ def info(options: Namespace) -> None:
     arcs = sum(len(network.parents(name)) for name in network)
     rows = [("variable", "kind", "values", "parents")]
     for name in network:
-        values = (
-            ", ".join(map(str, network.states(name))) or f"{sum(network[name].shape) or 1} real"
+        states, parents = (
+            ", ".join(map(printable, each))
+            for each in (network.states(name), network.parents(name))
         )
-        rows.append((name, network.kind(name), values, ", ".join(network.parents(name))))
+        values = states or f"{sum(network[name].shape) or 1} real"
+        rows.append((printable(name), network.kind(name), values, parents))
     counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     print(as_text([f"{len(network):,} variables ({counts}), {arcs:,} arcs", rows]))
 
