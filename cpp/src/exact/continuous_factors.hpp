@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 #include <vector>
 
 #include "bayesweave/graph/ordering.hpp"
@@ -40,7 +40,7 @@ struct ContinuousFactors {
   std::vector<kernels::GaussianFactor> factors;
   std::vector<kernels::GaussianTerm> terms;
   std::vector<kernels::SwitchAxis> axes;
-  std::deque<Regressions> regressions;
+  std::list<Regressions> regressions;
   /// By node: for a vector, the order of its components' noises.
   std::vector<const int*> noise_order;
   /// See GaussianTree::tail.

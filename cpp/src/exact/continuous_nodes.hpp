@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 #include <span>
 #include <vector>
 
@@ -27,7 +27,7 @@ class ContinuousNodes {
   Network network_;
   std::vector<const Node*> nodes_;
   std::vector<NodeId> members_;
-  std::deque<Node> made_;
+  std::list<Node> made_;
 };
 
 }  // namespace bayesweave

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -68,7 +68,7 @@ class Planner {
 
   mutable std::mutex mutex_;
   mutable std::map<Key, Plan> plans_;
-  mutable std::deque<std::pair<std::map<Key, Plan>::iterator, double>> ages_;  // with their bytes
+  mutable std::list<std::pair<std::map<Key, Plan>::iterator, double>> ages_;  // with their bytes
   mutable double cached_bytes_ = 0;
   mutable std::optional<double> whole_cost_;
   mutable std::optional<std::shared_ptr<const ExactProgram>> whole_tree_;

@@ -14,7 +14,7 @@ namespace bayesweave {
 namespace {
 
 constexpr CliqueId kStepsBetweenInterrupts = 256;
-constexpr std::size_t kStretch = 65536;
+constexpr std::size_t kStretch = 16384;
 
 /// A batch gives each thread a pass of its own, which runs many times.
 template <class Number>

@@ -14,7 +14,7 @@ constexpr double kSharingOverhead = 1e5;
 constexpr double kPlanningStep = 50;
 // A tiled step of this size uses all threads by itself, with this efficiency.
 constexpr double kLargeStep = 0x1p17;
-constexpr double kLargeStepEfficiency = 0.8;
+constexpr double kLargeStepEfficiency = 0.65;
 constexpr int kSharesOfThread = 4;
 
 /// The steps to keep out of the shares, parents first. Takes the root off the heaviest subtree,

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kTile = 1024;
 constexpr std::size_t kShortTile = 128;
 // Below this many entries, waking another thread costs more than it saves.
-constexpr double kParallelEntries = 0x1p16;
+constexpr double kParallelEntries = 0x1p15;
 // Longer sweeps are cut up even on one thread, so that they can be interrupted.
 constexpr double kUninterruptedEntries = 0x1p26;
 constexpr int kRangeFlags = FE_UNDERFLOW | FE_OVERFLOW;
