@@ -16,10 +16,12 @@ from . import report, suites
 from .harness import Bench, describe_machine, run_suite
 
 LONGEST_SUITE = 240  # seconds, without --full
+LAST = ["operations", "cpp"]  # they have no targets
 
 
 def main() -> int:
     names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+    names = [name for name in names if name not in LAST] + LAST
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {' '.join(names)}")
     size = parser.add_mutually_exclusive_group()
@@ -40,10 +42,9 @@ def main() -> int:
         log = options.output / "running.json"
         results["suites"][name] = _run(name, Bench(options.quick, options.full, options.only, log))
         (options.output / "results.json").write_text(json.dumps(results, indent=1))
-    summary = report.summary(results)
-    (options.output / "summary.md").write_text(summary)
-    report.draw(results, options.output / "chart.png")
-    print(f"\n{summary}\nThe results are in {options.output}.")
+        (options.output / "summary.md").write_text(report.summary(results))
+        report.draw(results, options.output / "chart.png")
+    print(f"\n{report.summary(results)}\nThe results are in {options.output}.")
     if any(suite["failures"] for suite in results["suites"].values()):
         return 1
     seen = {case for suite in results["suites"].values() for case in suite["cases"]}

@@ -73,6 +73,7 @@ class Bench:
     failures: list[str] = field(default_factory=list)
     tables: list[dict[str, Any]] = field(default_factory=list)
     skipped: str | None = None
+    brief: bool = False  # set by a suite of very many rows: the fewest runs will do
 
     def select(self, cases: Iterable[str], slow: Iterable[str] = ()) -> list[str]:
         """The cases that --only leaves. The `slow` ones need it, or --full."""
@@ -200,8 +201,8 @@ def _measure(
             contender.time()
             seconds = time.perf_counter() - start
         repeats[name] = math.ceil(_SHORTEST_RUN / max(seconds, 1e-6))
-        affordable = _MOST_RUNS if bench.full else _PATIENCE / max(seconds, 1e-6)
-        runs[name] = _FEWEST_RUNS if bench.quick else max(affordable, _FEWEST_RUNS)
+        affordable = 0 if bench.quick or bench.brief else _PATIENCE / max(seconds, 1e-6)
+        runs[name] = _MOST_RUNS if bench.full else max(affordable, _FEWEST_RUNS)
     for run in range(1, _MOST_RUNS + 1):
         for name, contender in contenders.items():
             if run <= runs[name]:

@@ -18,6 +18,7 @@ SIZES = {"tiny": 8, "large": 100_000, "tenfold": 1_000_000}
 
 
 def run(bench: Bench) -> None:
+    bench.brief = True
     program = os.environ.get("BAYESWEAVE_CPP_BENCH", "build/bayesweave_bench")
     if not Path(program).exists():
         raise Missing(f"{program} is not built (run make bench, or set BAYESWEAVE_CPP_BENCH)")

@@ -20,7 +20,7 @@ from ..harness import Bench, Contender, Table, Unsupported
 from ..peers import pyagrum, to_pyagrum
 
 QUICK = ["alarm", "hepar2", "pathfinder", "andes"]
-SLOW = ["link", "munin1"]  # pyAgrum takes seconds a query
+SLOW = ["link", "munin", "munin1", "munin4"]  # pyAgrum takes up to seconds a query
 SHARE = 0.1
 
 

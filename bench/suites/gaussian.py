@@ -32,7 +32,8 @@ SHAPES: dict[str, Parents] = {
 def run(bench: Bench) -> None:
     large = ["chain", "star", "sparse", "grid"]
     with bench.table("Large sparse Gaussian networks", "ms", each=8) as table:
-        for case in bench.select(f"{shape}-{1000 if bench.quick else 10_000}" for shape in large):
+        cases = [f"{shape}-{1000 if bench.quick else 10_000}" for shape in large]
+        for case in bench.select(cases, slow=["grid-10000"]):
             model = _model(case)
             evidence = _evidence(model)
             peers = {"GTSAM": lambda m=model, e=evidence: _gtsam(m, e)}
@@ -46,12 +47,6 @@ def run(bench: Bench) -> None:
             peers = {"NumPy": lambda m=model, e=evidence: _numpy(m, e)}
             table.compare(case, _ours(model, evidence), peers, _agree)
 
-    with bench.table("Growth with size", "ns a node") as table:
-        sizes = [1000, 10_000] if bench.quick else [10_000, 100_000]
-        for case in bench.select(f"{s}-{n}" for s, n in itertools.product(large[:3], sizes)):
-            model = _model(case)
-            table.compare(case, _ours(model, _evidence(model), len(model.names)), {})
-
     with bench.table("Switching tracker", "ms", each=10) as table:
         for case in bench.select(f"tracker-{n}" for n in ([8] if bench.quick else [8, 14])):
             model = tracker(int(case.split("-")[1]), position_variance=0.01)
@@ -60,7 +55,7 @@ def run(bench: Bench) -> None:
             peers = {"GTSAM": lambda m=model, e=evidence: _gtsam_hybrid(m, e)}
             table.compare(case, _ours_hybrid(model, evidence), peers, _agree)
 
-    with bench.table("Cases with 30% blanks", "us a row") as table:
+    with bench.table("Gaussian cases with 30% blanks", "us a row") as table:
         for case in bench.select(["ecoli70", "magic-niab", "waste", "healthcare"]):
             batch, singly = _batches(_model(case), 2000 if bench.quick else 20_000)
             table.compare(case, batch, {"a query a row": lambda peer=singly: peer}, _agree)
@@ -87,7 +82,7 @@ def _agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
     return np.allclose(ours, theirs, rtol=1e-8, atol=1e-9)
 
 
-def _ours(model: reference.Model, evidence: Evidence, work: int = 1) -> Contender:
+def _ours(model: reference.Model, evidence: Evidence) -> Contender:
     net = to_network(model)
     free = [name not in evidence for name in model.names]
 
@@ -95,7 +90,7 @@ def _ours(model: reference.Model, evidence: Evidence, work: int = 1) -> Contende
         post = bw.JunctionTree(net).query(None, evidence)
         return post.means(), post.variances()
 
-    return Contender(query, work, lambda result: np.array(result)[:, free])
+    return Contender(query, summary=lambda result: np.array(result)[:, free])
 
 
 def _numpy(model: reference.Model, evidence: Evidence) -> Contender:

@@ -24,6 +24,7 @@ from ..peers import module
 
 # JAGS misses a mode of waste, so no results compare there.
 PUBLISHED = ["alarm", "child", "hepar2", "ecoli70", "magic-niab"]
+SLOW = ["child", "magic-niab"]
 QUICK = ["hepar2", "ecoli70"]
 SWEEPS, CHAINS, WARMUP = 100_000, 64, 400
 JAGS_UPDATES, FEWEST_JAGS_SWEEPS = 200_000, 1000
@@ -35,7 +36,7 @@ def run(bench: Bench) -> None:
         name: functools.partial(read_model, networks()[name]) for name in PUBLISHED
     }
     makers |= {"sensor grid": _sensor_grid, "switching walk": _switching_walk}
-    names = [n for n in bench.select(makers) if n in QUICK or bench.only or not bench.quick]
+    names = [n for n in bench.select(makers, SLOW) if n in QUICK or bench.only or not bench.quick]
     cases = {name: _Case(makers[name](), 0.3 if bench.quick else 1) for name in names}
     with bench.table("Gibbs, one variable at a time", "ns an update", each=20) as table:
         for name, case in cases.items():

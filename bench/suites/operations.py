@@ -29,6 +29,7 @@ Group = Callable[[int], Iterator[Operation]]
 
 
 def run(bench: Bench) -> None:
+    bench.brief = True
     groups: dict[str, Group] = {
         group.__name__: group
         for group in (algebra.tables, algebra.scalars, algebra.gaussians, networks.series)

@@ -19,7 +19,7 @@ from ..peers import pyagrum, to_pyagrum
 CONTINUOUS = ["ecoli70", "magic-niab", "waste", "healthcare"]
 WEIGHTED = ["asia", "alarm", "hailfinder", "hepar2", "andes", "pigs", "munin2", *CONTINUOUS]
 QUICK = ["asia", "alarm", "hepar2", "ecoli70", "waste", "healthcare"]
-SLOW = ["link", "munin", "munin4"]
+SLOW = ["diabetes", "link", "munin", "munin4"]
 OBSERVED_LEAVES = 3
 # Fewer draws of a large network would measure bnlearn's cost for a call, not for a value.
 VALUES, FEWEST_DRAWS = 10**7, 100_000
