@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayesweave import _core
 from bayesweave.arguments import Names, Seed, to_names, to_seed
@@ -23,8 +22,7 @@ _STREAMS = threading.Lock()
 _SEED_STEP = 0x9E3779B97F4A7C15  # odd, so that a stream does not repeat
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """The core's class of an engine, and its arguments after the network."""
 
     kind: Callable[..., Any]
