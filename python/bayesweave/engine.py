@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from bayesweave import _core
 from bayesweave.arguments import Names, Seed, to_names, to_seed
@@ -22,7 +23,8 @@ _STREAMS = threading.Lock()
 _SEED_STEP = 0x9E3779B97F4A7C15  # odd, so that a stream does not repeat
 
 
-class Recipe(NamedTuple):
+@dataclass(frozen=True)
+class Recipe:
     """The core's class of an engine, and its arguments after the network."""
 
     kind: Callable[..., Any]
