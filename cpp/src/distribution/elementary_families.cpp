@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "distribution/log_gamma.hpp"
 #include "distribution/scalar_family.hpp"
 #include "distribution/special.hpp"
 
@@ -55,7 +56,7 @@ double weibull_mean(const double* p) { return p[1] * std::tgamma(1 + 1 / p[0]); 
 
 double weibull_variance(const double* p) {
   const double mean = weibull_mean(p);
-  return mean * mean * std::expm1(std::lgamma(1 + 2 / p[0]) - 2 * std::lgamma(1 + 1 / p[0]));
+  return mean * mean * std::expm1(log_gamma(1 + 2 / p[0]) - 2 * log_gamma(1 + 1 / p[0]));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "distribution/log_gamma.hpp"
 #include "distribution/scalar_family.hpp"
 #include "distribution/special.hpp"
 
@@ -125,7 +126,7 @@ double gamma_quantile(const double* p, Tail tail, double log_chance) {
   const double root = 1 - 1 / (9 * shape) + normal_score(tail, log_chance) / (3 * std::sqrt(shape));
   const double log_lower = tail == Tail::Lower ? log_chance : log_complement(log_chance);
   const double guess = root > 0.4 ? shape * root * root * root
-                                  : std::exp((log_lower + std::lgamma(shape + 1)) / shape);
+                                  : std::exp((log_lower + log_gamma(shape + 1)) / shape);
   const auto by_log = [](double x, double step) { return x * std::exp(step / x); };
   const auto by_sum = [](double x, double step) { return x + step; };
   return solve_quantile(kGammaFamily, Numbers4{shape, 1}.data(), tail, log_chance, guess,
