@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
+#include "base/read_number.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/state_finder.hpp"
@@ -17,7 +17,7 @@ std::optional<Number> parse(const std::string& text) {
   Number number{};
   const char* end = text.data() + text.size();
   const bool has_plus = text.starts_with('+') && !text.starts_with("+-");
-  const auto [stop, error] = std::from_chars(text.data() + has_plus, end, number);
+  const auto [stop, error] = read_number(text.data() + has_plus, end, number);
   if (error != std::errc{} || stop != end) return std::nullopt;
   return number;
 }

@@ -1,12 +1,12 @@
 #include "bayesweave/formats/declarations.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numeric>
 #include <unordered_set>
 
 #include "base/parallel.hpp"
+#include "base/read_number.hpp"
 #include "base/text.hpp"
 #include "formats/characters.hpp"
 
@@ -187,7 +187,7 @@ std::optional<std::string> parse_numbers(std::string_view text, std::span<double
   for (const char* at = text.data(); (at = std::find_if_not(at, end, is_gap)) != end; ++count) {
     double value = 0;
     const bool has_plus = *at == '+' && (at + 1 == end || at[1] != '-');
-    const auto [stop, error] = std::from_chars(at + has_plus, end, value);
+    const auto [stop, error] = read_number(at + has_plus, end, value);
     if (error == std::errc::invalid_argument || (stop != end && !is_gap(*stop)))
       return fault(excerpt({at, std::find_if(at, end, is_gap)}));
     if (error == std::errc::result_out_of_range)
