@@ -5,6 +5,7 @@ file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE bayesweave)
 target_compile_options(_core PRIVATE -O2)
+set_target_properties(_core PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 if(NOT SKBUILD)
   # A development build runs from the source tree.
   set_target_properties(_core PROPERTIES

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/distribution/empirical.hpp"
 #include "bayesweave/distribution/families.hpp"
 #include "bayesweave/distribution/transform.hpp"
 #include "bayesweave/eigen.hpp"
@@ -63,4 +64,60 @@ TEST(canonical_factors_agree_with_the_joint_gaussian) {
   CHECK_NEAR(x.mean()[0], expected.mean()[0], 1e-13);
   const auto factors = network_factors(network);
   CHECK_NEAR(log_mass(multiply(factors[0], factors[1])), 0, 1e-13);
+}
+
+TEST(every_scalar_distribution_is_consistent_with_itself) {
+  const auto make = []<class Kind>(Kind kind) { return std::make_shared<Kind>(std::move(kind)); };
+  const std::vector<UnivariatePtr> all{
+      make(Normal(1, Sd{2})),
+      make(Uniform(-1, 3)),
+      make(LogNormal(0, 0.5)),
+      make(Exponential(2)),
+      make(Gamma(0.4, 2)),
+      make(Gamma(300, 2)),
+      make(Beta(0.7, 3)),
+      make(StudentT(9, 1, 2)),
+      make(Laplace(1, 2)),
+      make(Weibull(1.5, 2)),
+      make(TruncatedNormal(0, 1, 6, 9)),
+      make(Mixture({1, {0.2, 0.3}, {-4, 1}, {1, 2}}, {{0.5, make(Gamma(2, 1))}})),
+      transform(make(Beta(2, 2)), [](const Expression& x) { return exp(-x); })};
+  for (const UnivariatePtr& one : all) {
+    for (const double chance : {1e-6, 0.3, 0.9}) {
+      CHECK_NEAR(one->cdf(one->ppf(chance)) / chance, 1, 1e-6);
+      CHECK_NEAR(one->sf(one->isf(chance)) / chance, 1, 1e-6);
+    }
+    const double middle = one->ppf(0.5);
+    const double step = 1e-5 * one->sd();
+    CHECK_NEAR((one->cdf(middle + step) - one->cdf(middle - step)) / (2 * step * one->pdf(middle)),
+               1, 1e-5);
+    CHECK_NEAR(one->expectation([](std::span<double>) {}), one->mean(), 1e-6 * one->sd());
+    const Empirical drawn(one->sample(4001, 0));
+    CHECK_NEAR(drawn.mean(), one->mean(), 0.08 * one->sd());
+    CHECK_NEAR(drawn.cdf(middle), 0.5, 0.04);
+  }
+  for (const UnivariatePtr& count :
+       std::vector<UnivariatePtr>{make(Poisson(3)), make(Poisson(4000)), make(Binomial(12, 0.3)),
+                                  make(Binomial(900, 0.8))}) {
+    const double middle = count->ppf(0.5);
+    CHECK_NEAR(count->cdf(middle) - count->cdf(middle - 1), count->pdf(middle), 1e-11);
+    CHECK_NEAR(as_matrix(count->sample(4001, 0)).mean(), count->mean(), 0.08 * count->sd());
+  }
+}
+
+TEST(a_gaussian_orthant_has_its_closed_form) {
+  for (std::size_t size = 2; size < 5; ++size) {
+    std::vector<double> matrix(size * size, 0.5);
+    for (std::size_t row = 0; row < size; ++row) matrix[row * (size + 1)] = 1;
+    const std::vector<double> origin(size);
+    CHECK_NEAR(MultivariateNormal(origin, Cov{matrix}).cdf(origin), 1.0 / (size + 1), 1e-4);
+  }
+}
+
+TEST(collapsing_a_mixture_keeps_its_moments) {
+  const MultivariateMixture mixture(
+      {2, {0.2, 0.3, 0.5}, {0, 0, 1, 2, -3, 1}, {1, 0, 0, 1, 2, 1, 1, 2, 1, -0.5, -0.5, 3}});
+  CHECK_NEAR(mixture.collapse(2).covariance()[1], mixture.covariance()[1], 1e-14);
+  const MultivariateEmpirical drawn(2, mixture.sample(4001, 0));
+  CHECK_NEAR(drawn.cdf(std::array{0.0, 1.0}), mixture.cdf(std::array{0.0, 1.0}), 0.04);
 }

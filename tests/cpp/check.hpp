@@ -10,9 +10,9 @@ namespace check {
 
 bool add_test(const char* name, void (*body)());
 
-inline void require(bool holds, const char* file, int line, const std::string& what) {
-  if (!holds) throw std::logic_error(std::string(file) + ":" + std::to_string(line) + ": " + what);
-}
+void require(bool holds, const char* file, int line, const char* what);
+void require_near(double actual, double expected, double tolerance, const char* file, int line,
+                  const char* what);
 
 template <class Error, class Body>
 bool throws(const Body& body, const std::string& fragment) {
@@ -33,9 +33,8 @@ bool throws(const Body& body, const std::string& fragment) {
 
 #define CHECK(...) check::require(static_cast<bool>(__VA_ARGS__), __FILE__, __LINE__, #__VA_ARGS__)
 
-#define CHECK_NEAR(actual, expected, tolerance)                                      \
-  check::require(std::abs((actual) - (expected)) <= (tolerance), __FILE__, __LINE__, \
-                 #actual " is " + std::to_string(actual))
+#define CHECK_NEAR(actual, expected, tolerance) \
+  check::require_near(actual, expected, tolerance, __FILE__, __LINE__, #actual)
 
 /// The statement throws `Error`, with `fragment` in its message.
 #define CHECK_THROWS(Error, fragment, ...) \

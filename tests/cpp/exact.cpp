@@ -1,37 +1,11 @@
-#include <atomic>
-#include <cstdlib>
-#include <new>
-#include <random>
-#include <thread>
-
-#include "bayesweave/base/errors.hpp"
-#include "bayesweave/base/runtime.hpp"
 #include "bayesweave/exact/engine.hpp"
+#include "bayesweave/query/information.hpp"
 #include "check.hpp"
+#include "models.hpp"
 
 using namespace bayesweave;
 
 namespace {
-
-thread_local std::size_t allocations = 0;
-
-/// Three-state nodes, each a child of up to three of those just before it, with some zeros.
-Network banded(int size) {
-  std::minstd_rand random(static_cast<unsigned>(size));
-  Network network;
-  std::vector<Handle> nodes;
-  for (int node = 0; node < size; ++node) {
-    const std::vector<Handle> given(nodes.end() - std::min(node, 3), nodes.end());
-    std::vector<double> table;
-    for (int row = 0; row < std::pow(3, given.size()); ++row) {
-      const double first = static_cast<double>(random() % 4) / 5;
-      table.insert(table.end(), {first, 0.1, 0.9 - first});
-    }
-    nodes.push_back(
-        network.add("n" + std::to_string(node), categorical({"a", "b", "c"}, table, given)));
-  }
-  return network;
-}
 
 Findings state_of(NodeId node, int state) { return {{node, Finding::Kind::State, state, {}}}; }
 
@@ -55,55 +29,124 @@ double misfit(const ExactEngine& engine, const Findings& drawn_under,
 
 }  // namespace
 
-void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* memory = std::malloc(size + 1)) return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-
-TEST(a_repeated_query_allocates_nothing) {
-  Network hybrid = banded(30);
-  const Handle level = hybrid.add(
-      "level", choose({hybrid["n7"]}, {normal(0, Sd{1}), normal(1, Sd{1}), normal(2, Sd{3})}));
-  hybrid.add("twice", 2 * level);
-  for (const ExactEngine& engine : std::vector<ExactEngine>{
-           JunctionTree(banded(30)), VariableElimination(banded(30)), JunctionTree(hybrid)}) {
-    const auto targets = engine.network().ids({});
-    Findings findings = state_of(4, 1);
-    std::vector<double> values(Layout(engine.network(), targets).offsets().back());
-    Workspace workspace;
-    const std::size_t at_start = allocations;
-    engine.marginals(targets, findings, workspace, values);
-    const std::size_t after_planning = allocations;
-    findings[0].state = 2;
-    const auto log_evidence = engine.marginals(targets, findings, workspace, values);
-    const std::size_t at_end = allocations;
-    CHECK(after_planning > at_start && at_end == after_planning);
-    const auto posterior = engine.answer(targets, findings);
-    CHECK(std::ranges::equal(values, posterior->values()) &&
-          log_evidence == posterior->log_evidence());
+TEST(exact_engines_agree_with_enumeration) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    const Network network = random_network(seed, seed % 6, seed % 4 + (seed % 6 == 0));
+    const Evidence evidence = random_evidence(network, seed);
+    const Enumeration truth = enumerate(network, resolve(network, evidence));
+    check_exact(*JunctionTree(network).query({}, evidence), truth);
+    check_exact(*VariableElimination(network).query({}, evidence), truth);
+    const NodeId last = network.size() - 1;
+    check_exact(*VariableElimination(network).query({network.variable(last).name}, evidence),
+                truth);
   }
 }
 
-TEST(threads_share_one_engine) {
-  const Network network = banded(400);
-  const JunctionTree shared(network);
-  std::atomic<int> wrong = 0;
-  std::vector<std::thread> threads(4);
-  for (std::thread& thread : threads) {
-    thread = std::thread([&] {
-      const JunctionTree own(network);
-      for (NodeId node = 1; node < 400; node += 13) {
-        const auto targets = node % 2 == 0 ? network.ids({}) : std::vector{node - 1};
-        wrong += !std::ranges::equal(shared.answer(targets, state_of(node, 1))->values(),
-                                     own.answer(targets, state_of(node, 1))->values());
-      }
-    });
+TEST(a_mixture_has_the_moments_of_its_marginal) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    const Network network = random_network(seed, 4, 4);
+    const auto posterior = JunctionTree(network).query({}, {{"x3", 0.3}});
+    const auto scalar = std::get<UnivariatePtr>(marginal(*posterior, "x1"));
+    CHECK_NEAR(scalar->mean(), posterior->mean("x1")[0], 1e-10);
+    CHECK_NEAR(scalar->cdf(scalar->ppf(0.2)), 0.2, 1e-9);
+    const JointPosterior joint(*posterior, {"x2", "d1", "x0"});
+    CHECK_NEAR(joint.table().values()[1], posterior->probabilities("d1")[1], 1e-10);
+    CHECK_NEAR(std::get<MultivariatePtr>(joint.given())->covariance()[3],
+               posterior->covariance("x0")[0], 1e-10);
   }
-  for (std::thread& thread : threads) thread.join();
-  CHECK(wrong == 0);
+}
+
+TEST(vector_nodes_agree_with_the_joint_gaussian) {
+  for (std::size_t size = 2; size < 12; size += 3) {
+    std::vector<double> matrix(size * size, 0.4);
+    for (std::size_t row = 0; row < size; ++row) matrix[row * (size + 1)] = 1.0 + row;
+    Network network;
+    const Handle first = network.add("u", multivariate_normal(Expressions(size, 1.0), Cov{matrix}));
+    network.add("v", multivariate_normal(affine(matrix, first.components()), Precision{matrix}));
+    std::vector<double> seen(size, NAN);
+    seen[1] = 4;
+    const auto posterior = JunctionTree(network).query({"u"}, {{"v", seen}});
+    const auto expected =
+        joint_gaussian(network).condition(std::vector<int>(1, size + 1), std::vector{4.0});
+    CHECK_NEAR(posterior->mean("u")[size - 1], expected.mean()[size - 1], 1e-10);
+    CHECK_NEAR(posterior->covariance("u")[1], expected.covariance()[1], 1e-10);
+  }
+}
+
+TEST(the_most_probable_states_are_those_of_enumeration) {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    const Network network = random_network(seed, 6, 0);
+    const Findings findings = resolve(network, random_evidence(network, seed));
+    const JunctionTree engine(network);
+    const Findings best = engine.most_probable(network.ids({}), findings);
+    CHECK_NEAR(enumerate(network, best).log_evidence, enumerate(network, findings).log_best, 1e-10);
+  }
+}
+
+TEST(a_batch_agrees_with_single_queries) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    const Network network = random_network(seed, seed % 3 == 2 ? 0 : 5, seed % 3 == 0 ? 0 : 3);
+    const Cases cases(PriorSampler(network, {.n = 67 + seed, .seed = seed}).sample(), 0.5, {0});
+    const JunctionTree engine(network);
+    const std::vector targets{0, network.size() - 1};
+    const BatchPosterior batch = engine.query_batch(targets, cases.table());
+    for (std::size_t row = 0; row < batch.rows; row += 3) {
+      const auto single = engine.answer(targets, cases.table().findings(row));
+      CHECK_NEAR(batch.log_evidence[row], single->log_evidence(), 1e-9);
+      for (std::size_t at = 0; at < single->values().size(); ++at)
+        CHECK_NEAR(batch.values[at * batch.rows + row], single->values()[at], 1e-9);
+    }
+  }
+}
+
+TEST(evidence_far_below_the_range_of_a_double_is_weighed) {
+  Network network;
+  const Handle cause = network.add("cause", categorical({"a", "b"}, {0.25, 0.75}));
+  Evidence evidence;
+  for (int sign = 0; sign < 80; ++sign) {
+    const double one = sign < 40 ? 1e-30 : 0.5;
+    const double other = sign < 40 ? 0.5 : 1e-30;
+    evidence.emplace_back("s" + std::to_string(sign), "on");
+    network.add(evidence.back().first,
+                categorical({"on", "off"}, {one, 1 - one, other, 1 - other}, {cause}));
+  }
+  for (const auto& posterior :
+       {JunctionTree(network).query({}, evidence), VariableElimination(network).query({}, evidence),
+        BeliefPropagation(network).query({}, evidence)}) {
+    CHECK_NEAR(posterior->probability("cause", "a"), 0.25, 1e-11);
+    CHECK_NEAR(posterior->log_evidence(), 40 * std::log(0.5e-30), 1e-9);
+  }
+}
+
+TEST(large_cliques_are_shared_among_threads) {
+  const Network network = banded(14, 10);
+  const Evidence evidence{{"n13", "a"}, {"n5", AnyOf{{"a", "c"}}}};
+  const auto tree = JunctionTree(network).query({}, evidence);
+  set_threads(1);
+  const auto single = VariableElimination(network).query({"n9"}, evidence);
+  CHECK_NEAR(tree->probability("n9", "c"), single->probability("n9", "c"), 1e-12);
+  CHECK_NEAR(tree->log_evidence(), single->log_evidence(), 1e-12);
+  CHECK_THROWS(TooLarge, "", JunctionTree(network, {.memory_limit = 1e4}).query({}, evidence));
+}
+
+TEST(eliminating_factors_gives_the_posterior) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    const Network network = random_network(seed, 3, 2 * (seed % 2));
+    const auto kept = std::get<Table>(eliminate(network_factors(network), {"d2"})).values();
+    CHECK_NEAR(kept[0], enumerate(network, {}).values[2][0], 1e-10);
+  }
+}
+
+TEST(mutual_information_has_its_closed_forms) {
+  Network network;
+  const Handle coin = network.add("coin", categorical({"tails", "heads"}, {0.5, 0.5}));
+  network.add("copy", categorical({"tails", "heads"}, {1, 0, 0, 1}, {coin}));
+  network.add("apart", choose({coin}, {normal(0, Sd{1}), normal(100, Sd{2})}));
+  network.add("y", normal(network.add("x", normal(0, Var{3})), Var{1}));
+  const JunctionTree engine(network);
+  for (const double nats : mutual_information(engine, 0, std::vector{1, 2}, {}))
+    CHECK_NEAR(nats, std::log(2), 1e-8);
+  CHECK_NEAR(mutual_information(engine, 3, std::vector{4}, {})[0], std::log(2), 1e-12);
 }
 
 TEST(draws_follow_the_posterior) {
@@ -129,7 +172,6 @@ TEST(draws_cover_the_ancestors_of_the_evidence_at_any_thread_count) {
       codes.push_back(samples.code(2, draw));
     }
   }
-  set_threads(0);
   CHECK(runs[0] == runs[1]);
 }
 
