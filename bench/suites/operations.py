@@ -42,10 +42,12 @@ def run(bench: Bench) -> None:
     for name in bench.select(groups):
         with bench.table(f"Operations: {name.replace('_', ' ')}", "us") as table:
             for label, size in list(SIZES.items())[: 1 if bench.quick else None]:
+                if (name, label) == ("commands", "large") and not bench.full:
+                    continue  # starting Python would be most of it
                 for operation in groups[name](size):
                     own = rows.setdefault(f"{name}: {operation.name}", {})
                     large = own["large"]["figures"][OURS]["median"] if "large" in own else 0
-                    if bench.full or name == "commands" or large < 1e6 * SLOW:
+                    if bench.full or large < 1e6 * SLOW:
                         own |= _compare(table, operation, label)
     _rank(rows)
 

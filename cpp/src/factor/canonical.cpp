@@ -146,7 +146,8 @@ Canonical Canonical::combine(const Canonical& other, double sign) const {
   for (std::size_t row = 0; row < width; ++row) h[places[row]] += sign * other.h_[row];
   // Columns that are neighbours in both factors go in one vector loop.
   for (std::size_t first = 0, last = 0; first < width; first = last) {
-    while (++last < width && places[last] == places[last - 1] + 1) continue;
+    last = first + 1;
+    while (last < width && places[last] == places[last - 1] + 1) ++last;
     for (std::size_t row = 0; row < width; ++row) {
       double* entries = &K[places[row] * size + places[first]];
       const double* added = &other.K_[row * width + first];

@@ -1,5 +1,7 @@
 #include "kernels/columns.hpp"
 
+#include <type_traits>
+
 #include "kernels/elementwise.hpp"
 #include "kernels/simd/row_index.hpp"
 #include "kernels/simd/vector.hpp"
@@ -51,7 +53,7 @@ void add_product(Parameter parameter, const double* x, std::size_t size, double*
 template <std::size_t kRows, std::size_t kVectors, class Number>
 [[gnu::always_inline]] inline std::size_t add_tiles(const Products& work, std::size_t at,
                                                     std::size_t last) {
-  constexpr std::size_t kStep = sizeof(Number) / sizeof(double);
+  constexpr std::size_t kStep = std::is_same_v<Number, double> ? 1 : kDoubles;
   for (; at + kVectors * kStep <= last; at += kVectors * kStep) {
     Number sums[kRows][kVectors] = {};
     for (std::size_t term = 0; term < work.terms; ++term) {
