@@ -20,9 +20,9 @@ def run(bench: Bench) -> None:
     target = 1.7 if threads == 2 else None
     with bench.table(f"Exact inference on {threads} threads", "ms", each=target) as table:
         for name in bench.select(THREADED if threads > 1 else []):
-            engine = bw.JunctionTree(bw.load(paths[name]))
-            one = {"one thread": lambda engine=engine: _on_threads(engine, 1)}
-            table.compare(name, _on_threads(engine, threads), one, np.array_equal)
+            net = bw.load(paths[name])
+            one = {"one thread": lambda net=net: _on_threads(net, 1)}
+            table.compare(name, _on_threads(net, threads), one, np.array_equal)
 
 
 def _cold(shape: str, size: int) -> Contender:
@@ -36,7 +36,9 @@ def _cold(shape: str, size: int) -> Contender:
     return Contender(lambda: bw.JunctionTree(net).query(), size, lambda post: post[nodes[-1]].probs)
 
 
-def _on_threads(engine: bw.JunctionTree, threads: int) -> Contender:
+def _on_threads(net: bw.Network, threads: int) -> Contender:
+    engine = bw.JunctionTree(net)
+
     def query() -> bw.Posterior:
         bw.set_threads(threads)
         return engine.query()

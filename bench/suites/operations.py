@@ -74,8 +74,11 @@ def _compare(table: Table, operation: Operation, label: str) -> dict[str, Any]:
     except bw.Error as error:
         print_row([f"{name}, {label}", "refused", type(error).__name__, "n/a"])
         return {}
-    table.rows[-1]["work"] = work
-    return {label: table.rows[-1]}
+    row = table.rows[-1]
+    row["work"] = work
+    if theirs is None:  # a copy is no peer, and stays out of the summary
+        row |= {"copies": 1 / row["ratio"], "peer": None, "ratio": None}
+    return {label: row}
 
 
 def _rank(rows: dict[str, dict[str, Any]]) -> None:
@@ -85,9 +88,9 @@ def _rank(rows: dict[str, dict[str, Any]]) -> None:
     beside, alone, growth = {}, {}, {}
     for name, own in rows.items():
         for label, row in own.items():
-            if row["peer"] == "a copy" and label == "large":
-                alone[name] = 1 / row["ratio"]
-            elif row["peer"] != "a copy" and (row["ratio"] or 1) < 1:
+            if "copies" in row and label == "large":
+                alone[name] = row["copies"]
+            elif (row["ratio"] or 1) < 1:
                 beside[f"{name}, {label} ({row['peer']})"] = 1 / row["ratio"]
         if {"large", "tenfold"} <= set(own):
             growth[name] = unit_time(own["tenfold"]) / unit_time(own["large"])
