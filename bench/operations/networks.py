@@ -32,7 +32,7 @@ def core(shape: Shape) -> Iterator[Operation]:
     net, evidence, work, solving = shape
     names = net.names
     hidden = [name for name in names if name not in evidence] or names
-    yield Operation("sample", DRAWS * work, lambda: net.sample(DRAWS, seed=0))
+    yield Operation("sample", _drawing(shape), lambda: net.sample(DRAWS, seed=0))
     if any(net.kind(name) == "general" for name in names):
         yield Operation("query", work, lambda: net.copy().query(hidden[0], evidence, seed=0))
         return
@@ -44,7 +44,7 @@ def core(shape: Shape) -> Iterator[Operation]:
     yield from (Operation(name, solving, call) for name, call in exact.items())
     yield Operation(
         "sample with evidence",
-        solving + DRAWS * work,
+        solving + _drawing(shape),
         lambda: net.copy().sample(DRAWS, evidence, seed=0),
     )
     draws = net.sample(ROWS, seed=0)
@@ -82,17 +82,24 @@ def rest(shape: Shape) -> Iterator[Operation]:
             "to_networkx": (size, net.to_networkx),
             "pickle": (work, lambda: pickle.loads(pickle.dumps(net))),
             "to_pandas": (frame.size, draws.to_pandas),
-            "fit": (DRAWS * work, lambda: bw.fit(structure, frame, pseudocount=1)),
+            "fit": (_drawing(shape), lambda: bw.fit(structure, frame, pseudocount=1)),
             "BeliefPropagation": (solving, lambda: estimate(bw.BeliefPropagation)),
         }
         for kind in bw.LikelihoodWeighting, bw.ImportanceSampler, bw.GibbsSampler:
-            calls[kind.__name__] = DRAWS * work, lambda k=kind: estimate(k, n=DRAWS, seed=0)
+            calls[kind.__name__] = _drawing(shape), lambda k=kind: estimate(k, n=DRAWS, seed=0)
         only_tables = all(net.kind(name) == "table" for name in names)
         for suffix in ["json", *["bif", "net", "xdsl", "xmlbif", "uai"] * only_tables]:
             path = Path(folder, f"model.{suffix}")
             calls[f"save {suffix}"] = work, lambda path=path: net.save(path)
             calls[f"load {suffix}"] = work, functools.partial(_load, net, path)
         yield from (Operation(name, *call) for name, call in calls.items())
+
+
+def _drawing(shape: Shape) -> float:
+    """A draw reads one row of a table, but every coefficient of other nodes."""
+    net = shape.net
+    only_tables = all(net.kind(name) == "table" for name in net)
+    return shape.work + DRAWS * (len(net) if only_tables else shape.work)
 
 
 def _load(net: bw.Network, path: Path) -> bw.Network:
