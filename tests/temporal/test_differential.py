@@ -181,11 +181,14 @@ def check_filters(kind, seed):
     if states and all(unit[0] == 1 for unit in units.values()):
         best = truth.most_probable()
         if any(best[name] != state for name, state in states.items()):
-            peaks = (
-                reference.posterior(whole, best),
-                reference.posterior(whole, given.most_probable()),
-            )
-            assert peaks[1].log_evidence >= peaks[0].log_evidence - 1e-6
+            assert height(whole, given.most_probable()) >= height(whole, best, slack=1e-6)
+
+
+def height(model, values, slack=0):
+    """Of the joint density at a point: its count of point masses, and then its log."""
+    found = reference.posterior(model, values)
+    dense = found._dense[tuple(values[name] for name in found._switches)]
+    return dense.point_masses, found.log_evidence - slack
 
 
 def random_table_polytree(rng, count):

@@ -25,11 +25,13 @@ class AutomaticDamping {
     // Damped messages move more slowly, and need time to leave their old orbit.
     window_ *= 4;
     previous_ = kInfinite;
-    return std::min(kMostDamping, (1 + damping) / 2);
+    return *std::ranges::upper_bound(kLevels, damping);
   }
 
  private:
   static constexpr double kProgress = 0.8;
+  /// A little is often enough, and more keeps a sweep from carrying news across the network.
+  static constexpr double kLevels[] = {0.15, 0.5, 0.75, kMostDamping};
 
   int window_ = 8;
   int sweeps_ = 0;

@@ -98,9 +98,10 @@ void ParticleEngine::for_each_block(std::uint64_t seed, std::size_t time, Use us
     while ((block = share_start(share) + taken[share]++) >= share_start(share + 1))
       share = (share + 1) % threads;
     auto& worker = workers_[index];
-    // NOLINTNEXTLINE(modernize-make-unique): its members cannot move
-    if (!worker)
+    if (!worker) {
+      // NOLINTNEXTLINE(modernize-make-unique): its members cannot move
       worker.reset(new Worker{{*model, partition_, &exploration_}, std::vector<double>(lanes_)});
+    }
     const std::size_t first = block * lanes_;
     worker->lanes.begin(time, std::min(lanes_, options_.n - first));
     worker->lanes.block().stream = stream(seed, time, use, block);

@@ -31,13 +31,14 @@ SliceRows::SliceRows(const SliceModel& model, const Partition& partition, int ki
       term_count += regressions[slot].mean.slopes.size();
     }
   }
-  const auto others = std::ranges::stable_partition(slots, [&](int slot) {
+  const auto others = std::ranges::partition(slots, [&](int slot) {
     const Affine& mean = regressions[slot].mean;
     return kind == 1 && places_[slot] >= 0 && is_dense(regressions[slot]) &&
            is_plain(mean.intercept) &&
            std::ranges::all_of(mean.slopes, [&](auto& term) { return places_[term.first] >= 0; });
   });
   moves_ = slots.size() - others.size();
+  std::ranges::sort(others);
   // `varying_` points into these.
   rows_.reserve(slots.size() + moves_);
   terms_.reserve(term_count);
