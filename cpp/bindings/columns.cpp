@@ -11,7 +11,7 @@
 namespace bayesweave::bindings {
 namespace {
 
-using Positions = py::array_t<std::ptrdiff_t>;
+using PositionArray = py::array_t<std::ptrdiff_t>;
 
 const char* cell_at(const py::array& column, py::ssize_t row) {
   return static_cast<const char*>(column.data()) + (row * column.strides(0));
@@ -19,8 +19,8 @@ const char* cell_at(const py::array& column, py::ssize_t row) {
 
 /// For cells that are equal when their bytes are: the first row of each, and each row's position
 /// among those.
-std::pair<Positions, Positions> number_by_bytes(const py::array& column) {
-  Positions positions(column.shape(0));
+std::pair<PositionArray, PositionArray> number_by_bytes(const py::array& column) {
+  PositionArray positions(column.shape(0));
   std::ptrdiff_t* const out = positions.mutable_data();
   std::vector<std::ptrdiff_t> firsts;
   std::unordered_map<std::string_view, std::ptrdiff_t> known;
@@ -34,8 +34,8 @@ std::pair<Positions, Positions> number_by_bytes(const py::array& column) {
 }
 
 /// `numbering[cell]` for each cell of an array of objects.
-Positions number_objects(const py::array& column, const py::dict& numbering) {
-  Positions positions(column.shape(0));
+PositionArray number_objects(const py::array& column, const py::dict& numbering) {
+  PositionArray positions(column.shape(0));
   std::ptrdiff_t* const out = positions.mutable_data();
   for (py::ssize_t row = 0, rows = positions.size(); row < rows; ++row) {
     PyObject* cell = nullptr;

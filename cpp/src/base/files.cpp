@@ -21,6 +21,8 @@ namespace fs = std::filesystem;
   throw fs::filesystem_error("cannot use the file", path, {code, std::generic_category()});
 }
 
+}  // namespace
+
 /// An open file, whose errors name `shown`.
 class File {
  public:
@@ -48,8 +50,6 @@ class File {
   int descriptor_;
   const fs::path& shown_;
 };
-
-}  // namespace
 
 std::string read_file(const fs::path& path, std::size_t limit) {
   if (path.native().find('\0') != std::string::npos) fail(path, EINVAL);
