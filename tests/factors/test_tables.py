@@ -133,3 +133,13 @@ def test_axes_that_do_not_fit_a_tile(shape, scale):
         along = np.expand_dims(rng.random(shape[axis]), tuple(range(1, len(shape) - axis)))
         assert_allclose((table / Table([name], along.ravel())).values, values / along)
     assert_array_equal(table.values, values)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-140, 1e-300])
+@pytest.mark.parametrize("keep", ["ace", "eca", "sace", "csea"])
+def test_a_sum_that_is_a_stack_of_matrix_products(keep, scale):
+    rng = np.random.default_rng(0)
+    left, right = rng.random((5, 17, 3, 4)), rng.random((4, 6, 3, 5, 3))
+    factors = bw.Table(list("basd"), scale * left), bw.Table(list("dcsbe"), scale * right)
+    expected = np.log(np.einsum(f"basd,dcsbe->{keep}", left, right)) + 2 * np.log(scale)
+    np.testing.assert_allclose(bw.eliminate(factors, list(keep)).log_values, expected, rtol=1e-12)

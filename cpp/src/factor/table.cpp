@@ -73,16 +73,63 @@ class Table::Contraction {
     if (is_wide || least < 0x1p-1000 || greatest > 0x1p1000) {
       run_wide(combine);
     } else {
-      if (terms_ > 1) std::ranges::fill(result_.values_, 0);
-      sweep(
-          combine, [&](std::size_t i) { return tables_[i]->values_.data(); },
-          result_.values_.data());
+      if (combine != Combine::Sum || !multiply_matrices()) {
+        if (terms_ > 1) std::ranges::fill(result_.values_, 0);
+        sweep(
+            combine, [&](std::size_t i) { return tables_[i]->values_.data(); },
+            result_.values_.data());
+      }
       if (result_.least_ < 1 / kRange || result_.greatest_ > kRange) result_.settle();
     }
     return std::move(result_);
   }
 
  private:
+  /// Runs a sum over two tables as a stack of matrix products, if those are large enough to pay for
+  /// the reordering.
+  bool multiply_matrices() {
+    constexpr std::size_t kLeastSide = 16;
+    if (tables_.size() != 2 || terms_ < kLeastSide || result_.size() < kLeastSide * kLeastSide)
+      return false;
+    Scope stacked, summed;
+    std::array<Scope, 2> own;
+    for (std::size_t side = 0; side < 2; ++side) {
+      for (const Axis& axis : tables_[side]->scope_) {
+        const bool is_kept = find_axis(result_.scope_, axis.name) >= 0;
+        const bool is_shared = find_axis(tables_[1 - side]->scope_, axis.name) >= 0;
+        if (!is_shared && !is_kept) return false;
+        if (!is_shared) own[side].push_back(axis);
+        if (is_shared && side == 0) (is_kept ? stacked : summed).push_back(axis);
+      }
+    }
+    const std::size_t rows = count_cells(own[0], 0), columns = count_cells(own[1], 0);
+    if (std::min(rows, columns) < kLeastSide) return false;
+
+    const auto stack_of = [&](const Scope& first, const Scope& second) {
+      Scope scope = stacked;
+      extend_scope(scope, first);
+      extend_scope(scope, second);
+      return scope;
+    };
+    const Table left = tables_[0]->reorder(names_of(stack_of(own[0], summed)));
+    const Table right = tables_[1]->reorder(names_of(stack_of(own[1], summed)));
+    Table product;
+    product.scope_ = stack_of(own[0], own[1]);
+    product.allocate(result_.size());
+    const std::size_t depth = count_cells(summed, 0);
+    for (std::size_t at = 0; at * rows * columns < product.size(); ++at) {
+      check_interrupt();
+      std::ranges::copy(
+          times_transpose(left.values_.subspan(at * rows * depth, rows * depth), rows,
+                          right.values_.subspan(at * columns * depth, columns * depth), columns),
+          &product.values_[at * rows * columns]);
+    }
+    product = product.reorder(names_of(result_.scope_));
+    result_.memory_ = product.memory_;
+    result_.values_ = product.values_;
+    return true;
+  }
+
   void run_wide(Combine combine) {
     std::vector<std::vector<Wide>> inputs;
     for (const Table* table : tables_) {
@@ -307,7 +354,9 @@ Table Table::reduce(const Assignment& assignment) const {
 }
 
 Table Table::reorder(const Names& names) const {
-  const Scope order = pick_axes(scope_, require_all_axes(scope_, names));
+  const std::vector<int> positions = require_all_axes(scope_, names);
+  if (std::ranges::is_sorted(positions)) return *this;
+  const Scope order = pick_axes(scope_, positions);
   return Contraction(std::array{this}, order, order).run();
 }
 
