@@ -13,7 +13,7 @@ from typing import Any
 
 import bayesweave as bw
 from bayesweave import _core
-from bayesweave.cli.cells import Cells
+from bayesweave.cli.cells import Cells, arrow
 from bayesweave.cli.evidence import parse_evidence
 from bayesweave.cli.table_reader import TableReader
 from bayesweave.cli.table_writer import write_table
@@ -81,7 +81,9 @@ def sample(options: Namespace) -> None:
 
     def labels(codes: Any, states: list[Any]) -> Any:
         array = label_array(states)
-        return (array.astype(str) if array.dtype == object else array).take(codes)
+        if array.dtype.kind in "bi":
+            return array.take(codes)
+        return arrow().DictionaryArray.from_arrays(codes, [str(state) for state in states])
 
     write_table(options.output, [draws._columns(labels)])
 

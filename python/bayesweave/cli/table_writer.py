@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesweave import _core
-from bayesweave.cli.cells import arrow, decoded, is_text
+from bayesweave.cli.cells import arrow, is_text
 from bayesweave.cli.table_reader import is_parquet
 from bayesweave.errors import FormatError
 
@@ -67,7 +67,10 @@ def _write(sink: Any, separator: str | None, batches: Iterable[dict[str, Any]]) 
 
 def _as_text(name: str, column: Any) -> Any:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    pa, column = arrow(), decoded(column)
+    pa = arrow()
+    if pa.types.is_dictionary(column.type):
+        whole = column.unify_dictionaries().combine_chunks()
+        return _as_text(name, whole.dictionary).take(whole.indices)
     if not pa.types.is_primitive(column.type) and not pa.types.is_decimal(column.type):
         try:
             column = column.cast(pa.large_string())
