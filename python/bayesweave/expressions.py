@@ -258,10 +258,16 @@ def to_terms(value: Any) -> Terms:
     numbers = to_numbers(value)
     terms: Terms
     if numbers is None:
-        terms = np.frompyfunc(to_terms, 1, 1)(np.asarray(value))
+        terms = np.frompyfunc(_entry_term, 1, 1)(np.asarray(value))
     else:
         with np.errstate(invalid="ignore"):
             terms = np.frompyfunc(_core.Expression, 1, 1)(numbers)
+    return terms
+
+
+def _entry_term(entry: Any) -> Terms:
+    if isinstance(terms := to_terms(entry), np.ndarray):
+        raise ModelError("the rows of an array have different lengths")
     return terms
 
 

@@ -151,7 +151,7 @@ class Posterior(Printed, Mapping[str, Any]):
 
         A moment that draws cannot tell is None.
         """
-        own_name, states, place = self._targets[name]
+        own_name, states, place = self._targets[to_name(name)]
         values, errors = self._values[place], self._core.errors()
         errors = errors[place] if len(errors) else np.zeros(len(values))
         if states:

@@ -169,3 +169,8 @@ def test_labels_are_found_among_many_states_as_among_few():
     for value, cause in [(7.0, "several"), (200, "no state"), (np.nan, "no state")]:
         with pytest.raises(bw.EvidenceError, match=cause):
             net.query("a", {"a": {value}})
+
+
+def test_a_variance_of_minus_zero_hides_no_indefinite_matrix():
+    with pytest.raises(bw.ModelError, match="semidefinite"):
+        bw.MultivariateNormal([0, 0], cov=[[2, 1], [1, -0.0]]).sample(1)

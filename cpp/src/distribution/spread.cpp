@@ -43,6 +43,7 @@ Spread factor(std::span<const double> entries, std::size_t size, std::span<const
   for (std::size_t at = 0; at < size; ++at) diagonal[at] = matrix[at * size + at];
   if (std::ranges::any_of(diagonal, [](double variance) { return variance < 0; }))
     throw indefinite();
+  for (double& variance : diagonal) variance = std::abs(variance);  // -0 would flip a share's sign
   std::vector<double> left = diagonal;
   const auto share = [&](int at) { return left[at] == 0 ? 0 : left[at] / diagonal[at]; };
 

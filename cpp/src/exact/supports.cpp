@@ -100,7 +100,7 @@ class Possibilities {
       for (std::size_t at = 0; at < own.size(); ++at) values[at] = join(values[at], own[at]);
     });
     if (!values.empty()) return true;
-    values = wanted;
+    values = std::move(wanted);
     return seen == nullptr;
   }
 
