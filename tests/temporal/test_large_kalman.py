@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesweave as bw
+from temporal import models
 
 
 def dense(states, sensors, rank=None, error=1.0, unit=1.0):
@@ -71,6 +72,17 @@ def test_equals_a_plain_smoother(states, sensors, options):
     assert_allclose(track.cov("x") / unit**2, covs, atol=1e-9)
     assert_allclose(track.log_likelihoods, logs, atol=1e-9)
     assert_allclose(track.mean("y"), np.where(np.isnan(y), means @ matrices[3].T + 1, y), atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dense_moves_with_any_sensors_equal_the_unrolled_network(seed):
+    dyn, rng = dense(8, 3)[0], np.random.default_rng(seed)
+    root = rng.normal(size=(3, 2 + seed % 2))
+    z = dyn.add("z", bw.MultivariateNormal(rng.normal(size=(3, 8)) @ dyn["x"], cov=root @ root.T))
+    dyn.add("sum", z[0] + dyn["y"][1])
+    if seed > 1:
+        dyn.add("change", bw.Normal(z[1] - dyn.previous("x")[2], sd=1), initial=0)
+    models.assert_equals_unrolled(dyn, models.random_data(dyn, 6, seed))
 
 
 def test_steady_steps_equal_single_ones():

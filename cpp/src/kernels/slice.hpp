@@ -114,6 +114,10 @@ struct Slices {
   using Retreat = void (*)(const GaussianSlice&, Beliefs before, Beliefs later, double* earlier,
                            double* weights);
   Retreat retreat, retreat_without_weights;
+  /// The same in less time, for one lane without weights, given its belief after the step. Only the
+  /// first `moves` rows may mention the step before, and they only kept scalars.
+  void (*retreat_from_after)(const GaussianSlice&, std::size_t moves, Beliefs after, Beliefs later,
+                             double* earlier);
 };
 
 }  // namespace bayesweave::kernels

@@ -171,18 +171,20 @@ void GaussianPart::multiply_weights(Block& block) {
   if (is_lost) refuse_range(model_.variable(nodes_[0]));
 }
 
-void GaussianPart::retreat(Block& block, Seen seen, Beliefs before, Beliefs later, double* earlier,
+void GaussianPart::retreat(Block& block, Seen seen, Beliefs belief, Beliefs later, double* earlier,
                            Request request) {
   if (nodes_.empty()) return;
-  prepare(block, seen, before.numbers != nullptr, true, request);
+  prepare(block, seen, belief.numbers != nullptr, true, request);
   const auto& slices = kernels::active<kernels::Slices>();
   if (request.summary == nullptr) {
-    slices.retreat(slice_, before, later, earlier, columns_.data());
+    slices.retreat(slice_, belief, later, earlier, columns_.data());
     multiply_weights(block);
+  } else if (retreats_from_after()) {
+    slices.retreat_from_after(slice_, rows_.separate_moves(), belief, later, earlier);
   } else {
-    slices.retreat_without_weights(slice_, before, later, earlier, nullptr);
-    check_range(request.summary);
+    slices.retreat_without_weights(slice_, belief, later, earlier, nullptr);
   }
+  check_range(request.summary);
 }
 
 void GaussianPart::check_range(const double* summary) const {

@@ -40,8 +40,10 @@ class GaussianPart {
   void evaluate(Block& block) { rows_.evaluate(block); }
   /// Multiplies the weights by the density of what is seen, and writes each lane's new belief.
   void advance(Block& block, Seen seen, Beliefs before, double* after, Request request);
-  /// As in kernels::Slices. With a `summary`, it leaves the weights alone.
-  void retreat(Block& block, Seen seen, Beliefs before, Beliefs later, double* earlier,
+  /// As in kernels::Slices. With a `summary`, it leaves the weights alone, and the `belief` is the
+  /// one after the step if it `retreats_from_after`. Otherwise it is the one before.
+  bool retreats_from_after() const { return rows_.separate_moves() > 0; }
+  void retreat(Block& block, Seen seen, Beliefs belief, Beliefs later, double* earlier,
                Request request);
 
   /// From the last pass, by lane. The first is null if no lane can have one.

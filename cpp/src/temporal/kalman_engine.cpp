@@ -55,7 +55,7 @@ class KalmanEngine : public Engine {
   struct Belief {
     const double *rows, *constants;
   };
-  /// The belief before each step.
+  /// The belief before each step, and after the last.
   struct Record {
     Buffer<double> numbers;
     Buffer<Belief> beliefs;
@@ -133,12 +133,15 @@ class KalmanEngine : public Engine {
       ending[1] = 0;
     }
     track.log_evidence = state.log_evidence;
+    if (record != nullptr) record->beliefs[data.rows()] = belief;
     if (record == nullptr) std::copy_n(whole(), belief_size_, state.beliefs.begin());
   }
 
   void go_back(const CaseTable& data, const Belief* beliefs, Track& track, Pace& pace) {
     SteadyStep steady(*model, partition_, true);
     std::size_t time = data.rows();
+    lanes_.begin(1, 1);
+    if (lanes_.gaussians().retreats_from_after()) ++beliefs;
     const auto retreat = [&](const SteadyStep::Trial& trial) {
       lanes_.begin(time, 1);
       lanes_.gaussians().retreat(

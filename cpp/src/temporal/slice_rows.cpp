@@ -39,6 +39,11 @@ SliceRows::SliceRows(const SliceModel& model, const Partition& partition, int ki
   });
   moves_ = slots.size() - others.size();
   std::ranges::sort(others);
+  are_separate_ = std::ranges::all_of(others, [&](int slot) {
+    const auto& slopes = regressions[slot].mean.slopes;
+    return places_[slot] < 0 &&
+           (slopes.empty() || model.node_of[slopes.begin()->first] >= model.first);
+  });
   // `varying_` points into these.
   rows_.reserve(slots.size() + moves_);
   terms_.reserve(term_count);

@@ -24,6 +24,8 @@ class SliceRows {
   std::span<const kernels::SliceRow> rows(bool is_backward) const {
     return std::span(rows_).subspan(is_backward ? 0 : moves_, rows_.size() - moves_);
   }
+  /// How many rows define the kept scalars, if no others mention the step before; or else 0.
+  std::size_t separate_moves() const { return are_separate_ ? moves_ : 0; }
   const kernels::SliceTerm* terms() const { return terms_.data(); }
 
  private:
@@ -46,6 +48,7 @@ class SliceRows {
   /// The first `moves_` rows are dense in the step before. The last as many stand for them.
   std::vector<kernels::SliceRow> rows_;
   std::size_t moves_ = 0;
+  bool are_separate_ = false;
   std::vector<kernels::SliceTerm> terms_;
   std::deque<double> constants_;
   std::deque<std::vector<double>> dense_;

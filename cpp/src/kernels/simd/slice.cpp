@@ -127,6 +127,15 @@ class Step {
     for (std::size_t index = 0; index < slice_.row_count; ++index) add_row(slice_.rows[index]);
   }
 
+  /// Keeps only the conditionals of the columns before the kept scalars.
+  void forget_kept() {
+    flush();
+    const std::size_t first = front_.offset(shape_.first_kept);
+    zero(reinterpret_cast<Number*>(slice_.work) + first, front_.offset(shape_.columns) - first);
+    for (std::size_t column = shape_.first_kept; column < shape_.columns; ++column)
+      front_.noise(column) = {};
+  }
+
   void solve() {
     flush();
     for (std::size_t column = 0; column < shape_.columns; ++column) {
@@ -342,11 +351,32 @@ void retreat(const GaussianSlice& slice, Beliefs before, Beliefs later, double* 
   });
 }
 
+void retreat_from_after(const GaussianSlice& slice, std::size_t moves, Beliefs after, Beliefs later,
+                        double* earlier) {
+  Step<double, LargeShape> whole(slice, 0);
+  whole.add_slice();
+  whole.add_belief(later, slice.first_kept, kExact - 1);
+  whole.write_belief<true>(slice.first_before, earlier);
+
+  GaussianSlice rest = slice;
+  rest.rows += moves;
+  rest.row_count -= moves;
+  rest.columns = slice.first_before;
+  Step<double, LargeShape> present(rest, 0);
+  present.add_slice();
+  present.forget_kept();
+  present.add_belief(after, slice.first_kept, present.belief_rank());
+  present.add_belief(later, slice.first_kept, kExact - 1);
+  present.solve();
+  present.read_out();
+}
+
 }  // namespace
 
 template <>
 const Slices& table<Slices, Level::BAYESWEAVE_LEVEL>() {
-  static constexpr Slices kernels{advance<double>, advance<Doubles>, retreat<true>, retreat<false>};
+  static constexpr Slices kernels{advance<double>, advance<Doubles>, retreat<true>, retreat<false>,
+                                  retreat_from_after};
   return kernels;
 }
 
