@@ -353,22 +353,27 @@ void retreat(const GaussianSlice& slice, Beliefs before, Beliefs later, double* 
 
 void retreat_from_after(const GaussianSlice& slice, std::size_t moves, Beliefs after, Beliefs later,
                         double* earlier) {
-  Step<double, LargeShape> whole(slice, 0);
-  whole.add_slice();
-  whole.add_belief(later, slice.first_kept, kExact - 1);
-  whole.write_belief<true>(slice.first_before, earlier);
-
-  GaussianSlice rest = slice;
-  rest.rows += moves;
-  rest.row_count -= moves;
-  rest.columns = slice.first_before;
-  Step<double, LargeShape> present(rest, 0);
+  GaussianSlice part = slice;
+  part.rows += moves;
+  part.row_count -= moves;
+  part.columns = slice.first_before;
+  Step<double, LargeShape> present(part, 0);
+  present.add_belief(later, slice.first_kept, kExact - 1);
   present.add_slice();
+  present.write_belief<true>(slice.first_kept, earlier);
   present.forget_kept();
   present.add_belief(after, slice.first_kept, present.belief_rank());
   present.add_belief(later, slice.first_kept, kExact - 1);
   present.solve();
   present.read_out();
+
+  // So far `earlier` is about this step, given its own observations too.
+  part = slice;
+  part.row_count = moves;
+  Step<double, LargeShape> move(part, 0);
+  move.add_slice();
+  move.add_belief({earlier}, slice.first_kept, kExact - 1);
+  move.write_belief<true>(slice.first_before, earlier);
 }
 
 }  // namespace
