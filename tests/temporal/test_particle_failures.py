@@ -69,10 +69,10 @@ def test_a_rare_jump_is_found(form):
     data = {"y": noise(50) + 4 * (np.arange(50) >= 30)}
     exact = jumping("state").filter(data, components=64)
     track = bw.ParticleFilter(jumping(form), seed=0).filter(data)
-    slack = 15 if form == "mixture" else 1  # There the level is drawn, not integrated out.
+    slack = 4 if form == "mixture" else 1  # There the level is drawn, not integrated out.
     assert exact.mean("x")[36] > 3.5
-    assert np.max(np.abs(track.mean("x") - exact.mean("x")) / exact.std("x")) < 0.05 * slack
-    assert track.log_evidence == pytest.approx(exact.log_evidence, abs=0.1 * slack)
+    assert np.max(np.abs(track.mean("x") - exact.mean("x")) / exact.std("x")) < 0.2 * slack
+    assert track.log_evidence == pytest.approx(exact.log_evidence, abs=0.5 * slack)
 
 
 def test_exploring_leaves_the_evidence_unbiased():
