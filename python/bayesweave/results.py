@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bayesweave import _core, marginals, pickling
 from bayesweave.arguments import Name, Names, is_name, to_name, to_names
 from bayesweave.distributions import Categorical
-from bayesweave.errors import EvidenceError
+from bayesweave.errors import EvidenceError, ModelError
 from bayesweave.report import Printed, Table, posterior_parts
 
 _allocate = object.__new__
@@ -107,7 +107,11 @@ class Posterior(Printed, Mapping[str, Any]):
     @property
     def log_evidence(self) -> float:
         """The natural log of the evidence's probability or density."""
-        return self._core.log_evidence()
+        try:
+            return self._core.log_evidence()
+        except ModelError as error:
+            cause = str(error).partition(";")[0]
+            raise ModelError(f"{cause}; Network.log_likelihood samples the log evidence") from None
 
     @property
     def log_evidence_stderr(self) -> float:

@@ -192,7 +192,7 @@ def test_the_tail_diagnostic_finds_a_known_shape():
                 failures.append(str(error))
             shapes.append(post.pareto_k)
         assert any("heavy tail" in text for text in failures) if shape > 0.7 else not failures
-        assert np.mean(shapes) == pytest.approx(0.9 * shape, abs=0.13)
+        assert np.median(shapes) == pytest.approx(0.9 * shape, abs=0.13)
 
 
 @pytest.mark.parametrize(

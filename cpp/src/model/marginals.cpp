@@ -59,7 +59,7 @@ Marginal marginal(const Posterior& posterior, std::string_view name) {
   if (shape == Shape::Mixture && std::ranges::any_of(moments.covariance, is_withheld)) {
     // A mixture of Gaussians has every moment, so its draws stand for it.
     constexpr std::size_t kDraws = 100'000;
-    parts = {width, {}, MultivariateMixture(std::move(parts)).sample(kDraws, 0), {}};
+    parts = {width, {}, MultivariateMixture(parts).sample(kDraws, 0), {}};
     shape = Shape::Draws;
   }
   return assemble(shape, variable.dimension == 0, std::move(parts), std::move(moments),

@@ -6,11 +6,13 @@
 #include "approximate/propagation.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
-#include "kernels/columns.hpp"
+#include "distribution/special.hpp"
 #include "sample/defence.hpp"
 #include "sample/modes.hpp"
 #include "sample/noise_proposal.hpp"
+#include "sample/pilot_weights.hpp"
 #include "sample/table_proposal.hpp"
+#include "sample/unseen_cases.hpp"
 
 namespace bayesweave {
 namespace {
@@ -28,8 +30,8 @@ constexpr int kPatience = 9;
 constexpr double kGoodEnough = 0.5;
 constexpr double kFewestLive = 20;
 constexpr std::size_t kMostScalars = 5000;
-/// Further modes are sought among this many scalars at most.
-constexpr std::size_t kMostSearched = 90;
+/// Further modes are sought among this many scalars at most, and of more among only a few.
+constexpr std::size_t kMostSearched = 90, kMostOfMany = 20;
 /// Among more than these, a first fit that fails is not a matter of a few modes.
 constexpr std::size_t kFewScalars = 10;
 constexpr std::size_t kMostModes = 64;
@@ -42,62 +44,16 @@ constexpr double kMargin = 3;
 /// A mode is apart if one in e^7 draws aimed at the first reaches it, with e^4 times their weight.
 constexpr double kLogRarity = 7, kLogHeaviness = 4;
 
-/// The live weights of a pilot, relative to the largest.
-class PilotWeights {
- public:
-  explicit PilotWeights(const ForwardPlan& plan) {
-    plan.draw(1, [&](const Draws& draws, std::size_t /*slot*/) {
-      if (draws.point_masses > point_masses) logs_.clear();
-      point_masses = std::max(point_masses, draws.point_masses);
-      if (draws.point_masses < point_masses) return;
-      std::copy_if(draws.block.log_weights(), draws.block.log_weights() + draws.block.size,
-                   std::back_inserter(logs_), [](double log_weight) { return log_weight > kDead; });
-    });
-    shift = kernels::active<kernels::Columns>().largest(logs_.data(), logs_.size());
-  }
-
-  double live() const { return logs_.size(); }
-
-  /// Of the weights to this power.
-  kernels::WeightSums sums(double power) const {
-    std::vector<double> weights(logs_.size());
-    return tempered(logs_, power, weights.data());
-  }
-  double ess(double power) const {
-    const auto [weight, square] = sums(power);
-    return weight > 0 ? weight * weight / square : 0;
-  }
-
-  kernels::WeightSums tempered(std::span<const double> log_weights, double power,
-                               double* weights) const {
-    std::vector<double> scaled;
-    for (const double log_weight : log_weights) scaled.push_back(power * (log_weight - shift));
-    return kernels::active<kernels::Columns>().to_weights(scaled.data(), 0, scaled.size(), weights);
-  }
-
-  /// The highest power, up to one, that leaves a quarter of the live draws effective.
-  double power() const {
-    if (ess(1) >= live() / 4) return 1;
-    double low = -600;
-    double high = 0;
-    while (high - low > 0.1)
-      (ess(std::exp((low + high) / 2)) >= live() / 4 ? low : high) = (low + high) / 2;
-    return std::exp(low);
-  }
-
-  int point_masses = 0;
-  double shift = 0;
-
- private:
-  std::vector<double> logs_;
-};
-
 /// One Gaussian settles on one mode, and its weights then look perfect. So the search is repeated
 /// on what the modes found so far do not account for.
 class Adaptation {
  public:
   std::shared_ptr<const Proposal> plain() { return proposal(nullptr); }
-  bool has_modes_apart() const { return any_apart_; }
+  Adapted verdict(const std::shared_ptr<const Proposal>& chosen,
+                  std::shared_ptr<const Proposal> fallback) const {
+    // The plain proposal would miss a mode that lies apart, and its weights would not show it.
+    return {any_apart_ ? chosen : std::move(fallback), has_unseen_, found_case_};
+  }
 
   Adaptation(const ImportanceQuestion& question, std::span<const NodeId> informed,
              const ForwardRun& run)
@@ -111,101 +67,82 @@ class Adaptation {
     int choices = 0;
     const auto floored = std::make_shared<Proposal>(*run.proposal);
     run_.proposal = floored;
-    std::vector<Input> scalars;
     const NodeMask matters = question.engine.dag().ancestors(informed);
     for (NodeId id = 0; id < network.size(); ++id) {
       const Finding* finding = findings[id];
       const bool is_fixed = finding && (finding->kind == Finding::Kind::State ||
                                         finding->kind == Finding::Kind::Values);
+      const Node& node = network.node(id);
+      const bool picks = !node.selectors.empty() || node.conditional->family == Family::Mixture;
+      const bool has_noise = node.parents.size() > node.selectors.size() ||
+                             !(is_fixed || node.variable->is_discrete());
+      if (matters[id] && picks && has_noise && !run.proposal->steps.contains(id))
+        switched_.push_back(id);
       if (!matters[id] || is_fixed || run.proposal->steps.contains(id) || plan.is_constrained(id))
         continue;
-      const Node& node = network.node(id);
       if (node.kind == NodeKind::Table) tables.push_back(id);
       if (node.kind == NodeKind::General && node.variable->is_discrete() && !finding &&
           choices++ < kMostFloored)
         floored->steps[id] = make_step({network, id, node, findings, StepMode::Quantile});
       has_mixture_ = has_mixture_ || node.conditional->family == Family::Mixture;
       if (node.variable->is_discrete() || node.conditional->family == Family::PointMass ||
-          scalars.size() > kMostScalars)
+          scalars_.size() > kMostScalars)
         continue;
-      for (int part = 0; part < node.variable->width(); ++part) scalars.push_back({id, part});
+      for (int part = 0; part < node.variable->width(); ++part) scalars_.push_back({id, part});
       quantile_steps_.emplace(id, make_step({network, id, node, findings, StepMode::Quantile}));
     }
-    noise_ = NoiseProposal(std::move(scalars));
+    noise_ = NoiseProposal(scalars_);
     if (tables.empty()) return;
     const Lambdas lambdas = propagate_lambdas(ExactModel(network, {}), question.findings, kSweeps);
     // Messages from continuous children are collapsed mixtures, and so the less to be trusted.
     const double floor = std::min(noise_.scalars().empty() ? 0.1 : 0.25, 1.0 / tables.size());
     for (const NodeId id : tables)
       tables_.emplace_back(network, id, findings[id], lambdas[id], floor);
+    untuned_ = tables_;
   }
 
   std::shared_ptr<const Proposal> best(Seeds& seeds, const Deadline& deadline) {
-    const std::vector<Input> scalars = noise_.scalars();
-    if (scalars.empty() || scalars.size() > kMostSearched) return search(seeds, deadline);
-    const std::vector<TableProposal> untuned = tables_;
     auto single = search(seeds, deadline);
-    if (scalars.size() > kFewScalars && ess_of(single, seeds) < kFewestLive) return single;
+    if (scalars_.empty() || (scalars_.size() > kFewScalars && ess_of(single, seeds) < kFewestLive))
+      return single;
     is_single_plain_ = single->first == run_.proposal->first;
-    std::vector<TableProposal> tuned = tables_;
-    std::vector<Mode> modes;
-    double log_total = kDead;
-    for (int negligible = 0; negligible < 2;) {
-      noise_ = NoiseProposal(scalars);
-      tables_ = untuned;
-      try {
-        if (!known_.empty()) search(seeds, deadline);
-      } catch (const ModelError&) {  // NOLINT(bugprone-empty-catch)
-        // This far out a parameter has left its domain. The pilots before it still count.
-      }
-      if (!add_mode()) {
-        if (known_.empty() || plain_level_ > kDead) break;
-        plain_level_ = log_total;
-        continue;
-      }
-      const Mode& mode = known_.back();
-      log_total = std::max(log_total, mode.log_mass) +
-                  std::log1p(std::exp(-std::abs(log_total - mode.log_mass)));
-      const double share = std::exp(mode.log_mass - log_total);
-      const bool is_apart =
-          !modes.empty() && mode.distance > std::max(kLogRarity, kLogHeaviness - std::log(share));
-      if (!modes.empty() && !is_apart) plain_level_ = log_total;
-      negligible += share < kNegligibleMass;
-      if (share >= kNegligibleMass) modes.push_back(mode);
-      any_apart_ = any_apart_ || (is_apart && share >= kNegligibleMass);
-      if (known_.size() < kMostModes && deadline.left() > 0) continue;
-      if (!is_apart || share < kTellingMass) break;
-      throw ConvergenceError(concat("importance sampling with evidence on ",
-                                    observed_names(run_.prior->network, run_.findings),
-                                    ": the search for the posterior's modes was cut short at ",
-                                    modes.size()));
+    if (scalars_.size() > kMostSearched) {
+      // The modes differ in scalars that the evidence moves. The rest follow their prior.
+      noise_ = NoiseProposal(noise_.most_moved(kMostOfMany));
+      if (noise_.scalars().empty()) return single;
+      start_afresh();
+      search(seeds, deadline);
     }
-    if (modes.size() < 2) return single;
-    tables_ = std::move(tuned);
-    auto mixed = proposal(mixture_step(scalars, modes, log_total));
-    if (any_apart_) return mixed;
-    const double to_beat = 2 * ess_of(single, seeds);
-    return ess_of(mixed, seeds) > to_beat ? mixed : single;
+    find_modes(seeds, deadline);
+    auto chosen = single;
+    if (modes_.size() > 1) {
+      auto mixed = mixture();
+      if (any_apart_ || ess_of(mixed, seeds) > 2 * ess_of(single, seeds)) chosen = std::move(mixed);
+    }
+    find_unseen_cases(chosen, seeds, deadline);
+    return found_case_ ? mixture() : chosen;
   }
 
   /// The proposal of single jumps, if it finds clearly more mass than `chosen` does, or as much
   /// with far more even weights; else null.
   std::shared_ptr<const Proposal> challenge(std::shared_ptr<const Proposal> chosen, Seeds& seeds) {
-    if (noise_.scalars().size() < 2) return nullptr;
+    if (scalars_.size() < 2) return nullptr;
     const auto jumps = proposal(nullptr);
-    jumps->first.push_back(make_jump_step(noise_.scalars()));
+    jumps->first.push_back(make_jump_step(scalars_));
     jumps->steps.insert(quantile_steps_.begin(), quantile_steps_.end());
     try {
-      const PilotWeights theirs = pilot_of(jumps, kChallengeSize, seeds);
+      const PilotWeights theirs(plan_of(jumps, kChallengeSize, seeds));
       if (theirs.ess(1) < kFewestLive) return nullptr;
-      const PilotWeights ours = pilot_of(std::move(chosen), kChallengeSize, seeds);
+      const PilotWeights ours(plan_of(std::move(chosen), kChallengeSize, seeds));
       if (ours.point_masses > theirs.point_masses) return nullptr;
       const auto [found, found_square] = theirs.sums(1);
       const auto [known, known_square] = ours.sums(1);
       const double scale = std::exp(ours.shift - theirs.shift);
       const double error = std::sqrt(found_square + scale * scale * known_square);
       const double lead = (found - scale * known) / error;
-      return lead > 4 || (lead > -2 && theirs.ess(1) > 2 * ours.ess(1)) ? jumps : nullptr;
+      // Even weights may only mean that a case is missed.
+      const bool is_more_even = !found_case_ && theirs.ess(1) > 2 * ours.ess(1);
+      return lead > (is_more_even ? -2 : 4) ? jumps : nullptr;
     } catch (const ModelError&) {
       // This far out a parameter has left its domain, which no draw of the answer need do.
       return nullptr;
@@ -213,17 +150,119 @@ class Adaptation {
   }
 
  private:
-  PilotWeights pilot_of(std::shared_ptr<const Proposal> candidate, std::uint64_t size,
-                        Seeds& seeds) const {
+  void start_afresh() {
+    noise_ = NoiseProposal(noise_.scalars());
+    tables_ = untuned_;
+  }
+
+  void search_again(Seeds& seeds, const Deadline& deadline) {
+    try {
+      search(seeds, deadline);
+    } catch (const ModelError&) {  // NOLINT(bugprone-empty-catch)
+      // This far out a parameter has left its domain. The pilots before it still count.
+    }
+  }
+
+  [[noreturn]] void give_up() const {
+    throw ConvergenceError(concat(
+        "importance sampling with evidence on ", observed_names(run_.prior->network, run_.findings),
+        ": the search for the posterior's modes was cut short at ", modes_.size()));
+  }
+
+  void keep(const Mode& mode) {
+    modes_.push_back(mode);
+    mode_tables_.push_back(tables_);
+  }
+
+  /// Goes on from the first search.
+  void find_modes(Seeds& seeds, const Deadline& deadline) {
+    double log_total = kDead;
+    for (int negligible = 0; negligible < 2;) {
+      if (!known_.empty()) {
+        start_afresh();
+        search_again(seeds, deadline);
+      }
+      if (!add_mode()) {
+        if (known_.empty() || plain_level_ > kDead) break;
+        plain_level_ = log_total;
+        continue;
+      }
+      const Mode& mode = known_.back();
+      log_total = log_add(log_total, mode.log_mass);
+      const double share = std::exp(mode.log_mass - log_total);
+      const bool is_apart =
+          !modes_.empty() && mode.distance > std::max(kLogRarity, kLogHeaviness - std::log(share));
+      if (!modes_.empty() && !is_apart) plain_level_ = log_total;
+      negligible += share < kNegligibleMass;
+      if (share >= kNegligibleMass) keep(mode);
+      any_apart_ = any_apart_ || (is_apart && share >= kNegligibleMass);
+      if (known_.size() < kMostModes && deadline.left() > 0) continue;
+      if (!is_apart || share < kTellingMass) break;
+      give_up();
+    }
+  }
+
+  /// Searches within each case that `chosen` hardly sees, and keeps those that matter.
+  void find_unseen_cases(std::shared_ptr<const Proposal> chosen, Seeds& seeds,
+                         const Deadline& deadline) {
+    if (switched_.empty()) return;
+    const ForwardPlan plan = plan_of(std::move(chosen), kChallengeSize, seeds);
+    const PilotWeights pilot(plan);
+    if (pilot.live() == 0) return;
+    const double log_seen = pilot.shift + std::log(pilot.sums(1).weight / kChallengeSize);
+    double log_total = log_seen;
+    const std::vector<UnseenCase> cases = unseen_cases(plan, switched_, pilot.shift);
+    has_unseen_ = !cases.empty();
+    known_.clear();
+    for (const UnseenCase& unseen : std::span(cases).first(std::min(cases.size(), kMostModes))) {
+      start_afresh();
+      sought_ = unseen;
+      for (const Finding& finding : unseen.states) {
+        const auto table = std::ranges::find(tables_, finding.node, &TableProposal::id);
+        if (table != tables_.end()) table->aim_at(finding.state);
+      }
+      search_again(seeds, deadline);
+      if (deadline.left() <= 0) give_up();
+      if (!add_mode()) continue;
+      const Mode mode = std::exchange(known_, {}).back();
+      const bool is_more = mode.log_mass > log_seen + std::log(2 * unseen.share);
+      if (mode.log_mass < log_total + std::log(is_more ? kNegligibleMass : kTellingMass / 3))
+        continue;
+      log_total = std::max(log_total, mode.log_mass);
+      keep(mode);
+      any_apart_ = found_case_ = true;
+    }
+  }
+
+  /// Of the modes that still matter, each with its own tables.
+  std::shared_ptr<const Proposal> mixture() {
+    const double log_most = std::ranges::max(modes_, {}, &Mode::log_mass).log_mass;
+    for (std::size_t at = modes_.size(); at-- > 0;) {
+      if (modes_[at].log_mass >= log_most + std::log(kNegligibleMass)) continue;
+      modes_.erase(modes_.begin() + at);
+      mode_tables_.erase(mode_tables_.begin() + at);
+    }
+    auto result = proposal(mixture_step(noise_.scalars(), modes_));
+    for (std::size_t at = 0; at < tables_.size(); ++at) {
+      std::vector<const TableProposal*> parts;
+      parts.reserve(modes_.size());
+      for (const auto& tables : mode_tables_) parts.push_back(&tables[at]);
+      result->steps[tables_[at].id()] = TableProposal::mixture_step(parts);
+    }
+    return result;
+  }
+
+  ForwardPlan plan_of(std::shared_ptr<const Proposal> candidate, std::uint64_t size,
+                      Seeds& seeds) const {
     ForwardRun pilot = run_;
     pilot.n = size;
     pilot.seed = seeds.next();
     pilot.proposal = std::move(candidate);
-    return PilotWeights(ForwardPlan(pilot, informed_));
+    return {pilot, informed_};
   }
 
   double ess_of(std::shared_ptr<const Proposal> candidate, Seeds& seeds) const {
-    return pilot_of(std::move(candidate), 2 * noise_.pilot_size(), seeds).ess(1);
+    return PilotWeights(plan_of(std::move(candidate), 2 * noise_.pilot_size(), seeds)).ess(1);
   }
 
   /// Fits a mode to the best pilot of the latest search, unless that saw too little.
@@ -275,9 +314,13 @@ class Adaptation {
     return true;
   }
 
-  /// Kills the draws that a known mode accounts for.
+  /// Kills the draws that a known mode accounts for, or that lie outside the case that is sought.
   std::shared_ptr<const Proposal> pilot_proposal() {
     auto result = proposal(noise_.pilot_step());
+    result->steps.insert(sought_.component.begin(), sought_.component.end());
+    for (const Finding& finding : sought_.states)
+      result->last.insert(result->last.begin(),
+                          make_filter(run_.prior->network.variable(finding.node), finding));
     if (noise_.scalars().empty() || noise_.scalars().size() > kMostSearched) return result;
     result->first.push_back(
         step_of([this](Block& block) { drawn_ = noise_of(block, noise_.scalars()); }));
@@ -339,7 +382,8 @@ class Adaptation {
     if (noise) {
       result->first.push_back(std::move(noise));
       result->last.push_back(make_defence_step());
-      result->steps.insert(quantile_steps_.begin(), quantile_steps_.end());
+      for (const Input& scalar : noise_.scalars())
+        result->steps.emplace(scalar.node, quantile_steps_.at(scalar.node));
     }
     return result;
   }
@@ -360,11 +404,18 @@ class Adaptation {
 
   ForwardRun run_;
   std::vector<NodeId> informed_;
-  std::vector<TableProposal> tables_;
+  /// The drawn nodes in which states or components meet continuous values.
+  std::vector<NodeId> switched_;
+  std::vector<Input> scalars_;
+  std::vector<TableProposal> untuned_, tables_;
   NoiseProposal noise_;
   std::unordered_map<NodeId, StepPtr> quantile_steps_;
 
-  std::vector<Mode> known_;
+  /// Every mode that was found; and those that matter, with their tables.
+  std::vector<Mode> known_, modes_;
+  std::vector<std::vector<TableProposal>> mode_tables_;
+  UnseenCase sought_{};
+  bool has_unseen_ = false, found_case_ = false;
   /// The plain proposal puts no floor under a mixture's weights.
   bool has_mixture_ = false;
   bool is_single_plain_ = false;
@@ -380,16 +431,13 @@ class Adaptation {
 
 }  // namespace
 
-std::shared_ptr<const Proposal> adapt(const ImportanceQuestion& question,
-                                      std::span<const NodeId> informed, ForwardRun& run,
-                                      Seeds& seeds, const Deadline& deadline) {
+Adapted adapt(const ImportanceQuestion& question, std::span<const NodeId> informed, ForwardRun& run,
+              Seeds& seeds, const Deadline& deadline) {
   Adaptation adaptation(question, informed, run);
   auto plain = adaptation.plain();
   run.proposal = adaptation.best(seeds, deadline);
-  if (auto jumps = adaptation.challenge(run.proposal, seeds))
-    return run.proposal = std::move(jumps);
-  // The plain proposal would miss such a mode, and its weights would not show it.
-  return adaptation.has_modes_apart() ? run.proposal : plain;
+  if (auto jumps = adaptation.challenge(run.proposal, seeds)) plain = run.proposal = jumps;
+  return adaptation.verdict(run.proposal, std::move(plain));
 }
 
 }  // namespace bayesweave

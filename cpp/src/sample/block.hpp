@@ -77,8 +77,11 @@ class Block {
   kernels::Stream stream{0, 0};
   /// For Program::evaluate.
   std::vector<double> registers;
-  /// For importance sampling: the log of an adapted proposal's density over the plain one's.
+  /// For importance sampling: the log of an adapted proposal's density over the plain one's. A
+  /// mixture has `size` of them for each of its parts, until the last step adds them up.
   std::vector<double> log_adaptation;
+  /// For such a mixture: one more than the part that a lane draws from, or zero for a plain lane.
+  std::vector<StateCode> parts;
 
  private:
   std::size_t bytes_of(NodeId node) const;

@@ -12,10 +12,14 @@ struct DefenceStep : Step {
   void run(Block& block) const override {
     const double plain = 1.0 * plain_lanes(block.size) / block.size;
     double* const mixture = block.scratch(2);
+    std::vector<double>& ratios = block.log_adaptation;
+    for (double& ratio : ratios) ratio = std::max(ratio, -1e300);
+    for (; ratios.size() > block.size; ratios.resize(ratios.size() - block.size))
+      add_in_logs(&ratios[ratios.size() - block.size], ratios.data(), block.size, mixture);
     std::fill_n(mixture, block.size, std::log(plain));
     const double log_adapted = std::log1p(-plain);
-    for (double& ratio : block.log_adaptation) ratio = std::max(ratio, -1e300) + log_adapted;
-    add_in_logs(block.log_adaptation.data(), mixture, block.size, mixture + block.stride());
+    for (double& ratio : ratios) ratio += log_adapted;
+    add_in_logs(ratios.data(), mixture, block.size, mixture + block.stride());
     kernels::active<kernels::Elementwise>().add_scaled(-1, mixture, block.size,
                                                        block.log_weights());
   }

@@ -67,8 +67,8 @@ Landings::Landings(std::vector<Input> scalars, std::span<const Scouts> scouts,
       found.push_back({std::move(path), std::move(mode)});
     }
   }
-  std::ranges::stable_sort(found, std::greater(),
-                           [](const ScoutedPlace& place) { return place.mode.log_mass; });
+  std::ranges::sort(found, std::greater(),
+                    [](const ScoutedPlace& place) { return place.mode.log_mass; });
   for (const ScoutedPlace& place : found) {
     const auto covers = [&](const Mode& kept) {
       return place.mode.level - mean_log_density(kept, place.path) < 1.5 + 0.5 * scalars_.size();

@@ -134,8 +134,8 @@ void ChainPlan::add_leaps(Moves& moves, const Lists& components, std::uint64_t s
     std::ranges::copy_if(components[at], std::back_inserter(nodes),
                          [&](NodeId node) { return can_leap(node); });
     if (nodes.size() < 2 || std::ranges::none_of(nodes, walks)) continue;
-    std::ranges::stable_sort(nodes, std::greater(),
-                             [&](NodeId node) { return model_.touching[node].size(); });
+    std::ranges::sort(nodes, std::greater(),
+                      [&](NodeId node) { return model_.touching[node].size(); });
     std::size_t count = 0;
     for (int width = 0; count < nodes.size(); ++count) {
       width += model_.network.variable(nodes[count]).width();

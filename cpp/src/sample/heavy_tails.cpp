@@ -148,6 +148,7 @@ class KnownTails {
       return !is_informed_[selector] && table && std::ranges::count(*table, 0.0) == 0;
     };
     std::vector<KnownTail> cases;
+    cases.reserve(conditional.cases.size());
     for (const auto& option : conditional.cases) cases.push_back(of(*option, id));
     const auto [lightest, heaviest] = std::ranges::minmax(cases, {}, &KnownTail::shape);
     KnownTail tail = std::ranges::all_of(conditional.parameters, is_positive) &&

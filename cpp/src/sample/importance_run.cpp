@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "base/text.hpp"
@@ -70,7 +71,39 @@ std::vector<NodeId> rare_causes(const ImportanceQuestion& question, const NodeMa
   return nodes;
 }
 
+/// Whether the sink sums out a few switches below drawn continuous values. One of their cases may
+/// need values that no draw has, which only a search with the switches drawn would find.
+bool hides_cases(const ImportanceQuestion& question, const ExactSink& sink) {
+  constexpr std::size_t kFewSwitches = 8;
+  const Network& network = question.engine.network();
+  std::vector<NodeId> observed;
+  NodeMask is_hidden = sink.nodes;
+  for (const Finding& finding : question.findings) {
+    observed.push_back(finding.node);
+    is_hidden[finding.node] = 0;
+  }
+  const NodeMask matters = question.engine.dag().ancestors(observed);
+  const auto is_continuous = [&](NodeId node) { return !network.variable(node).is_discrete(); };
+  std::set<NodeId> switches;
+  for (NodeId node = 0; node < network.size(); ++node) {
+    if (!sink.nodes[node] || !matters[node] || !is_continuous(node)) continue;
+    std::ranges::copy_if(network.node(node).selectors, std::inserter(switches, switches.end()),
+                         [&](NodeId parent) { return is_hidden[parent]; });
+  }
+  return !switches.empty() && switches.size() <= kFewSwitches &&
+         std::ranges::any_of(sink.inputs, is_continuous);
+}
+
 }  // namespace
+
+// A proposal that misses a mode has the more even weights, but finds less mass.
+bool ImportanceRun::Tuned::is_better_than(const Tuned& other) const {
+  if (efficiency == 0 || other.efficiency == 0) return efficiency > 0;
+  const double lead =
+      (log_mass - other.log_mass) / std::sqrt((1 / efficiency + 1 / other.efficiency) / kPilot);
+  return std::abs(lead) > 4 ? lead > 0
+                            : efficiency > std::min(other.efficiency, kPoorEfficiency / 2);
+}
 
 ImportanceRun::ImportanceRun(const ImportanceQuestion& question, std::uint64_t seed,
                              const Deadline& deadline)
@@ -85,10 +118,14 @@ ImportanceRun::ImportanceRun(const ImportanceQuestion& question, std::uint64_t s
       source && std::ranges::any_of(rare_causes(question, source->nodes),
                                     [&](NodeId node) { return source->nodes[node]; });
   try {
-    if (!best || hides || best->efficiency < kPoorEfficiency) {
+    // Nor can the search within a case move the source's nodes.
+    if (!best || hides || best->had_unseen_cases || best->efficiency < kPoorEfficiency) {
       auto other = tune(question, std::nullopt, deadline);
-      if (!best || (other && other->efficiency > std::min(best->efficiency, kPoorEfficiency)))
-        best = std::move(other);
+      if (!best || (other && other->is_better_than(*best))) best = std::move(other);
+    }
+    if (best && best->sink && hides_cases(question, *best->sink)) {
+      auto drawn = tune(question, std::nullopt, deadline, false);
+      if (drawn && drawn->found_case && drawn->is_better_than(*best)) best = std::move(drawn);
     }
   } catch (const ModelError&) {
     // Only the exact engine can meet some observations that have no noise.
@@ -99,11 +136,11 @@ ImportanceRun::ImportanceRun(const ImportanceQuestion& question, std::uint64_t s
 
 std::optional<ImportanceRun::Tuned> ImportanceRun::tune(const ImportanceQuestion& question,
                                                         const std::optional<ExactSource>& source,
-                                                        const Deadline& deadline) {
+                                                        const Deadline& deadline, bool may_sink) {
   const Network& network = question.engine.network();
   const NodeMask in_source = source ? source->nodes : NodeMask(network.size());
   Tuned tuned;
-  if (question.rao_blackwellise && !question.keeps_draws)
+  if (may_sink && question.rao_blackwellise && !question.keeps_draws)
     tuned.sink = ExactSink::find(question.engine, question.findings, targets_, in_source);
   const auto in_sink = [&](NodeId node) { return tuned.sink && tuned.sink->nodes[node]; };
 
@@ -156,12 +193,17 @@ std::optional<ImportanceRun::Tuned> ImportanceRun::tune(const ImportanceQuestion
             informed, [&](NodeId node) { return in_source[node] && trial.is_constrained(node); }))
       return std::nullopt;
   }
-  tuned.plain = adapt(question, informed, run, seeds_, deadline);
+  const Adapted adapted_to = adapt(question, informed, run, seeds_, deadline);
+  tuned.plain = adapted_to.plain;
+  tuned.found_case = adapted_to.found_case;
+  tuned.had_unseen_cases = adapted_to.had_unseen_cases;
 
   run.seed = seeds_.next();
   const Deadline watch;
   const SampledPosterior pilot(ForwardPlan(run, tuned.wanted), {}, {}, {});
   tuned.efficiency = pilot.diagnostics().ess.value_or(0) / kPilot;
+  if (tuned.efficiency > 0)
+    tuned.log_mass = pilot.totals().shift + std::log(pilot.totals().weight / kPilot);
   tuned.seconds_per_draw = watch.spent() / kPilot;
   return tuned;
 }
@@ -192,7 +234,11 @@ std::string ImportanceRun::failure(std::uint64_t n, double ess, double heaviest_
                                    observed_names(tuned_.run.prior->network, findings_), ": ");
   if (ess == 0)
     return concat(start, "none of ", n, " draws agrees with it, so it is very rare or impossible");
-  if (ess < std::min(kLeastImportanceEss, n / 2.0)) {
+  // Where cases had to be sought, a few giant weights are the edge of one that was not found.
+  const double least = tuned_.had_unseen_cases
+                           ? std::clamp(n / 200.0, kLeastImportanceEss, 10 * kLeastImportanceEss)
+                           : kLeastImportanceEss;
+  if (ess < std::min(least, n / 2.0)) {
     return concat(start, n, " draws are worth only ", static_cast<int>(ess),
                   " independent ones; make more, or use GibbsSampler");
   }

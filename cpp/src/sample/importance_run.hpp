@@ -62,18 +62,23 @@ class ImportanceRun {
 
  private:
   struct Tuned {
+    bool is_better_than(const Tuned& other) const;
+
     ForwardRun run;
     std::shared_ptr<const Proposal> plain;
     std::vector<NodeId> wanted;
     std::shared_ptr<const ExactSink> sink;
     /// Of the targets in the source, if all the evidence is there too.
     PosteriorPtr exact;
+    bool had_unseen_cases = false, found_case = false;
+    double log_mass = kDead;
     double efficiency = 0;
     double seconds_per_draw = 0;
   };
 
   std::optional<Tuned> tune(const ImportanceQuestion& question,
-                            const std::optional<ExactSource>& source, const Deadline& deadline);
+                            const std::optional<ExactSource>& source, const Deadline& deadline,
+                            bool may_sink = true);
   ForwardPlan plan(std::uint64_t n);
   /// Adds what `work` needs to make the same plan.
   Delegation about(const ForwardPlan& made, const Delegation& delegation) const;

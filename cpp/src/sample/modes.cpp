@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "distribution/special.hpp"
 #include "kernels/elementwise.hpp"
 #include "sample/defence.hpp"
 
@@ -79,8 +80,9 @@ void Mode::place(Block& block, std::span<const Input> scalars, std::size_t lane,
   }
 }
 
-StepPtr mixture_step(const std::vector<Input>& scalars, const std::vector<Mode>& modes,
-                     double log_total) {
+StepPtr mixture_step(const std::vector<Input>& scalars, const std::vector<Mode>& modes) {
+  double log_total = kDead;
+  for (const Mode& mode : modes) log_total = log_add(log_total, mode.log_mass);
   std::vector<double> shares, scales, ends;
   for (const Mode& mode : modes) {
     const double share = (std::exp(mode.log_mass - log_total) + 1.0 / modes.size()) / 2;
@@ -94,20 +96,23 @@ StepPtr mixture_step(const std::vector<Input>& scalars, const std::vector<Mode>&
       random.normal(block.stream, block.size, block.values(scalar.node, scalar.component));
     double* const spare = block.scratch(1);
     random.uniform(block.stream, block.size, spare);
+    block.parts.assign(block.stride(), 0);
     for (std::size_t lane = plain_lanes(block.size); lane < block.size; ++lane) {
       const auto part =
           std::lower_bound(ends.begin(), ends.end() - 1, spare[lane] * ends.back()) - ends.begin();
       modes[part / 2].place(block, scalars, lane, scales[part]);
+      block.parts[lane] = static_cast<StateCode>(1 + part / 2);
     }
+    block.log_adaptation.clear();
     const std::vector<double> noise = noise_of(block, scalars);
     for (std::size_t part = 0; part < shares.size(); ++part) {
       std::vector<double> ratios = modes[part / 2].log_ratios(noise, scales[part]);
       const double log_share = std::log(shares[part] / ends.back());
       for (double& ratio : ratios) ratio += log_share;
-      if (part == 0)
-        block.log_adaptation = std::move(ratios);
+      if (part % 2 == 0)
+        std::ranges::copy(ratios, std::back_inserter(block.log_adaptation));
       else
-        add_in_logs(ratios.data(), block.log_adaptation.data(), block.size, spare);
+        add_in_logs(ratios.data(), &block.log_adaptation[part / 2 * block.size], block.size, spare);
     }
   });
 }

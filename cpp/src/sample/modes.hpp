@@ -43,8 +43,7 @@ struct Mode {
 };
 
 /// Draws all but the plain lanes' noise from a mixture of the modes, each narrow or wide, and sets
-/// `log_adaptation`. `log_total` is the log of their masses' sum.
-StepPtr mixture_step(const std::vector<Input>& scalars, const std::vector<Mode>& modes,
-                     double log_total);
+/// `log_adaptation` and `parts`, with a part for each mode.
+StepPtr mixture_step(const std::vector<Input>& scalars, const std::vector<Mode>& modes);
 
 }  // namespace bayesweave

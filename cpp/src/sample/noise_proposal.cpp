@@ -89,6 +89,27 @@ NoiseProposal::NoiseProposal(std::vector<Input> scalars)
 
 bool NoiseProposal::is_full() const { return mean_.size() <= kMostCorrelated; }
 
+std::vector<Input> NoiseProposal::most_moved(std::size_t count) const {
+  constexpr double kLeastDivergence = 0.2;
+  std::vector<std::pair<double, NodeId>> moved;
+  for (std::size_t row = 0; row < mean_.size(); ++row) {
+    const double sd = root_[at(row, row)];
+    const double divergence = (mean_[row] * mean_[row] + sd * sd - 1) / 2 - std::log(sd);
+    if (divergence > kLeastDivergence) moved.emplace_back(divergence, scalars_[row].node);
+  }
+  std::ranges::sort(moved, std::greater());
+  std::vector<Input> chosen;
+  for (const auto& entry : moved) {
+    const NodeId node = entry.second;
+    const std::size_t width = std::ranges::count(scalars_, node, &Input::node);
+    if (chosen.size() + width > count || std::ranges::count(chosen, node, &Input::node) > 0)
+      continue;
+    for (std::size_t part = 0; part < width; ++part)
+      chosen.push_back({node, static_cast<int>(part)});
+  }
+  return chosen;
+}
+
 std::size_t NoiseProposal::pilot_size() const {
   return std::clamp<std::size_t>(4 * root_.size(), 4096, 32768);
 }

@@ -11,6 +11,8 @@ class NoiseProposal {
   explicit NoiseProposal(std::vector<Input> scalars);
 
   const std::vector<Input>& scalars() const { return scalars_; }
+  /// The scalars of the nodes whose noise is furthest from the prior's, up to `count`.
+  std::vector<Input> most_moved(std::size_t count) const;
   /// How many draws a fit needs.
   std::size_t pilot_size() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "distribution/alias_table.hpp"
 #include "kernels/columns.hpp"
@@ -70,6 +71,50 @@ struct TableProposal::DrawStep : Step {
   std::vector<double> logs;
   std::shared_ptr<const DrawStep> plain;
 };
+
+struct TableProposal::MixtureStep : Step {
+  /// `chances` are the plain rows, and then each part's.
+  MixtureStep(const TableProposal& first, std::span<const double> chances)
+      : plain(first.plain_), alias(chances, first.states_), strides(first.rows_.strides) {
+    const std::size_t size = first.plain_chances_.size();
+    strides.push_back(size / first.states_);
+    for (std::size_t start = size; start < chances.size(); start += size)
+      logs.push_back(log_ratios(chances.subspan(start, size), first.plain_chances_, 0));
+  }
+
+  void run(Block& block) const override {
+    const auto& columns = kernels::active<kernels::Columns>();
+    std::vector<const StateCode*> codes;
+    codes.reserve(strides.size());
+    for (const NodeId parent : plain->rows.nodes) codes.push_back(block.codes(parent));
+    codes.push_back(block.parts.data());
+    kernels::active<kernels::Random>().categorical(
+        block.stream, alias.view(), {codes.size(), codes.data(), strides.data()}, block.size,
+        block.codes(plain->entries.nodes.back()));
+    const std::uint32_t* drawn = block.rows(plain->entries);
+    columns.add({plain->logs.data(), drawn}, block.size, block.log_weights());
+    for (std::size_t part = 0; part < logs.size(); ++part)
+      columns.add({logs[part].data(), drawn}, block.size, &block.log_adaptation[part * block.size]);
+  }
+
+  std::shared_ptr<const DrawStep> plain;
+  AliasTable alias;
+  std::vector<std::uint32_t> strides;
+  std::vector<std::vector<double>> logs;
+};
+
+StepPtr TableProposal::mixture_step(std::span<const TableProposal* const> parts) {
+  std::vector<double> chances = parts[0]->plain_chances_;
+  for (const TableProposal* part : parts)
+    std::ranges::copy(part->floored(), std::back_inserter(chances));
+  return std::make_shared<MixtureStep>(*parts[0], chances);
+}
+
+void TableProposal::aim_at(int state) {
+  for (std::size_t at = 0; at < chances_.size(); ++at)
+    chances_[at] = std::cmp_equal(at % states_, state) && target_[at] > 0;
+  adapted_ = nullptr;
+}
 
 TableProposal::TableProposal(const Network& network, NodeId id, const Finding* finding,
                              std::span<const double> lambda, double floor)

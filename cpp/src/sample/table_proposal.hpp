@@ -17,7 +17,11 @@ class TableProposal {
   StepPtr plain_step() const;
   /// The same, but all but the plain lanes follow the adapted rows. Adds to `log_adaptation`.
   StepPtr adapted_step();
+  /// For proposals of one node: each lane follows the one that the block's `parts` say.
+  static StepPtr mixture_step(std::span<const TableProposal* const> parts);
 
+  /// Draws this state, but for the floor.
+  void aim_at(int state);
   /// Counts the block's draws under these weights.
   void observe(Block& block, const double* weights);
   /// Moves each row towards its counts if they differ by more than chance. `scale` turns a weight
@@ -28,6 +32,7 @@ class TableProposal {
 
  private:
   struct DrawStep;
+  struct MixtureStep;
 
   std::vector<double> floored() const;
 
