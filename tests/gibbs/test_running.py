@@ -73,7 +73,7 @@ def test_one_state_and_many():
         ({"blocks": [["A", "C"]]}, "'C'"),
         ({"tolerance": 0}, "positive"),
         ({"timeout": float("nan")}, "positive"),
-        ({"tolerance": "small"}, "numbers"),
+        ({"tolerance": "small"}, "a number"),
     ],
 )
 def test_bad_options_are_refused(options, message):
