@@ -83,15 +83,13 @@ PosteriorPtr sampled_marginals(const ImportanceQuestion& question, const QueryOp
     return run_to_precision(*run, deadline,
                             [&](const Posterior& found) { return worst_error(found) / tolerance; });
   };
-  // Draws from a vague prior overflow where the posterior, and so a chain, never goes; or the
-  // search for modes runs out of time.
+  // Draws from a vague prior overflow where the posterior, and so a chain, never goes. A search
+  // for modes that runs out of time is not passed on: chains would miss the same modes.
   std::exception_ptr refusal;
   try {
     run = tuned(question, seeds.next(), deadline);
     if (run->efficiency() >= kLeastEfficiency) estimate = by_importance();
   } catch (const ModelError&) {
-    refusal = std::current_exception();
-  } catch (const ConvergenceError&) {
     refusal = std::current_exception();
   }
   if (estimate && estimate->failure.empty()) return with_honest_moments(estimate->posterior);
@@ -123,8 +121,6 @@ Explanation explain_sampling(const ImportanceQuestion& question, const QueryOpti
   std::unique_ptr<ImportanceRun> run;
   try {
     run = tuned(question, Seeds(options.seed).next(), Deadline(options.timeout));
-  } catch (const ConvergenceError& error) {
-    return {"GibbsSampler", false, concat("A pilot run failed: ", error.what())};
   } catch (const ModelError& error) {
     return {"GibbsSampler", false,
             concat("A pilot run of importance sampling failed at ", error.what())};

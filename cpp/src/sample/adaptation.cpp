@@ -164,9 +164,10 @@ class Adaptation {
   }
 
   [[noreturn]] void give_up() const {
-    throw ConvergenceError(concat(
-        "importance sampling with evidence on ", observed_names(run_.prior->network, run_.findings),
-        ": the search for the posterior's modes was cut short at ", modes_.size()));
+    throw ConvergenceError(concat("importance sampling with evidence on ",
+                                  observed_names(run_.prior->network, run_.findings),
+                                  ": the search for the posterior's modes was cut short at ",
+                                  modes_.size(), "; if there is a timeout, raise it"));
   }
 
   void keep(const Mode& mode) {
