@@ -50,9 +50,9 @@ class Adaptation {
  public:
   std::shared_ptr<const Proposal> plain() { return proposal(nullptr); }
   Adapted verdict(const std::shared_ptr<const Proposal>& chosen,
-                  std::shared_ptr<const Proposal> fallback) const {
+                  const std::shared_ptr<const Proposal>& fallback) const {
     // The plain proposal would miss a mode that lies apart, and its weights would not show it.
-    return {any_apart_ ? chosen : std::move(fallback), has_unseen_, found_case_};
+    return {any_apart_ ? chosen : fallback, has_unseen_, found_case_};
   }
 
   Adaptation(const ImportanceQuestion& question, std::span<const NodeId> informed,
@@ -438,7 +438,7 @@ Adapted adapt(const ImportanceQuestion& question, std::span<const NodeId> inform
   auto plain = adaptation.plain();
   run.proposal = adaptation.best(seeds, deadline);
   if (auto jumps = adaptation.challenge(run.proposal, seeds)) plain = run.proposal = jumps;
-  return adaptation.verdict(run.proposal, std::move(plain));
+  return adaptation.verdict(run.proposal, plain);
 }
 
 }  // namespace bayesweave
