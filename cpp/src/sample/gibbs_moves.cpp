@@ -59,6 +59,8 @@ class Move : public Update {
   void run(ChainGroup& group) const override {
     if (Tuning& first = group.tunings[first_tuning_]; !is_step(proposals_[0])) {
       const double period = std::clamp(kWorthwhile / first.acceptance, 1.0, kRarest);
+      // To a chain that is still far from the evidence, any extreme of a vague prior is a gain.
+      if (landings_ && group.progress < 0.5) return;
       if (first.calls++ % static_cast<int>(period) != 0) return;
     }
     Weighed current;
