@@ -17,7 +17,7 @@ namespace py = pybind11;
 namespace bayesweave::bindings {
 
 /// The order of registration: a signature may name the types of earlier layers.
-enum class Layer { base, graph, expression, distribution, factor, model, exact, sample, query };
+enum class Layer { base, expression, distribution, factor, model, exact, sample, query };
 
 /// A file defines one of these at namespace scope to add its part of the module.
 struct Registration {
@@ -25,6 +25,14 @@ struct Registration {
 };
 
 using ReleaseGil = py::call_guard<py::gil_scoped_release>;
+
+/// Runs `work` with the interpreter's lock released. It may read arrays, but not copy their
+/// handles.
+template <class Work>
+auto unlocked(const Work& work) {
+  const py::gil_scoped_release release;
+  return work();
+}
 
 /// Takes any array-like, converting it if it is not contiguous doubles.
 using Array = py::array_t<double, py::array::c_style | py::array::forcecast>;

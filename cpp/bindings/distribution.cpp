@@ -1,10 +1,11 @@
 #include <pybind11/functional.h>
 #include <pybind11/native_enum.h>
 
+#include "bayesweave/base/runtime.hpp"
 #include "bayesweave/distribution/categorical.hpp"
 #include "bayesweave/distribution/families.hpp"
 #include "bayesweave/distribution/transform.hpp"
-#include "unlocked.hpp"
+#include "common.hpp"
 
 namespace bayesweave::bindings {
 namespace {

@@ -1,8 +1,8 @@
 #include "bayesweave/factor/factor.hpp"
 
 #include "bayesweave/base/errors.hpp"
+#include "common.hpp"
 #include "factor_arguments.hpp"
-#include "unlocked.hpp"
 
 namespace bayesweave::bindings {
 namespace {

@@ -9,7 +9,6 @@
 #include "bayesweave/formats/declarations.hpp"
 #include "bayesweave/temporal/file.hpp"
 #include "common.hpp"
-#include "unlocked.hpp"
 
 namespace bayesweave::bindings {
 namespace {

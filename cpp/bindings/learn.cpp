@@ -1,6 +1,6 @@
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/learn/fit.hpp"
-#include "unlocked.hpp"
+#include "common.hpp"
 
 namespace bayesweave::bindings {
 namespace {

@@ -1,8 +1,8 @@
 #include "bayesweave/model/marginals.hpp"
 
 #include "bayesweave/model/factors.hpp"
+#include "common.hpp"
 #include "factor_arguments.hpp"
-#include "unlocked.hpp"
 
 namespace bayesweave::bindings {
 namespace {

@@ -44,11 +44,6 @@ void bind_network(py::module_& module) {
   });
 }
 
-template <auto kMember>
-py::array view_of(py::handle joint) {
-  return view_array(std::span(joint.cast<const Joint&>().*kMember), joint);
-}
-
 void bind_posterior(py::module_& module) {
   py::native_enum<Shape>(module, "Shape", "enum.Enum")
       .value("GAUSSIAN", Shape::Gaussian)
@@ -66,12 +61,6 @@ void bind_posterior(py::module_& module) {
         return std::tuple(self.network().variable(node).states, self.offsets()[at],
                           self.offsets()[at + 1]);
       });
-  py::class_<Joint>(module, "Joint")
-      .def_property_readonly("probabilities", view_of<&Joint::probabilities>)
-      .def_property_readonly("cells", view_of<&Joint::cells>)
-      .def_property_readonly("weights", view_of<&Joint::weights>)
-      .def_property_readonly("means", view_of<&Joint::means>)
-      .def_property_readonly("covariances", view_of<&Joint::covariances>);
   py::class_<Diagnostics>(module, "Diagnostics")
       .def_readonly("method", &Diagnostics::method)
       .def_readonly("exact", &Diagnostics::exact)
@@ -100,16 +89,9 @@ void bind_posterior(py::module_& module) {
       .def("means", [](const Posterior& self) { return copy_array(self.means()); })
       .def("variances", [](const Posterior& self) { return copy_array(self.variances()); })
       .def("log_evidence", &Posterior::log_evidence, ReleaseGil())
-      .def("shape",
-           [](const Posterior& self, std::string_view name) {
-             return self.shape(self.layout()->network().id(name));
-           })
-      .def(
-          "joint",
-          [](const Posterior& self, const std::vector<std::string>& names) {
-            return self.joint(self.layout()->network().ids(names));
-          },
-          ReleaseGil());
+      .def("shape", [](const Posterior& self, std::string_view name) {
+        return self.shape(self.layout()->network().id(name));
+      });
 }
 
 /// Codes or numbers, with a row for each draw.

@@ -3,7 +3,6 @@
 #include <pybind11/functional.h>
 
 #include <algorithm>
-#include <set>
 
 #include "bayesweave/model/batch.hpp"
 #include "bayesweave/model/file.hpp"
@@ -123,11 +122,10 @@ void bind_results(py::module_& module) {
   });
   module.def("make_track", [](const LayoutPtr& layout, std::size_t steps, std::size_t start,
                               double log_evidence, const std::string& method, bool exact) {
-    static std::set<std::string> methods;  // a track only views the name; the GIL guards this
     Track track(layout, steps);
     track.start = start;
     track.log_evidence = log_evidence;
-    track.method = *methods.insert(method).first;
+    track.method = method;
     track.exact = exact;
     return py::cast(std::move(track));
   });

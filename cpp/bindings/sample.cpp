@@ -1,7 +1,6 @@
 #include "bayesweave/sample/gibbs_sampler.hpp"
 #include "bayesweave/sample/importance_sampler.hpp"
 #include "common.hpp"
-#include "unlocked.hpp"
 
 namespace bayesweave::bindings {
 namespace {

@@ -26,7 +26,7 @@ from bayesweave.arguments import (
     to_names,
 )
 from bayesweave.batch import BatchPosterior
-from bayesweave.distributions.base import Distribution, to_conditional
+from bayesweave.distributions.base import Distribution, node_conditional
 from bayesweave.engine import Recipe
 from bayesweave.errors import ModelError
 from bayesweave.evidence import Evidence, Label
@@ -64,7 +64,7 @@ class Network:
         if not is_text(name):
             raise ModelError(f"a node's name is a string, not {name!r}")
         self._engine = self._targets = None
-        core = self._core.add(name, _conditional(name, distribution))
+        core = self._core.add(name, node_conditional(name, distribution))
         handle = self._handles[name] = Handle(core, name)
         return handle
 
@@ -78,7 +78,7 @@ class Network:
         for key, value in interventions.items():
             handle = self[key]
             if isinstance(value, Distribution | Expression | list | tuple) or np.ndim(value):
-                changes.append((handle.name, _conditional(handle.name, value)))
+                changes.append((handle.name, node_conditional(handle.name, value)))
             else:
                 changes.append((handle.name, _core.fixed_at(handle._handle, value)))
         return self._from_core(self._core.intervene(changes))
@@ -321,12 +321,3 @@ class Network:
     def markov_blanket(self, name: Name) -> list[str]:
         """The variable's parents, its children and their other parents."""
         return self._inference().markov_blanket(to_name(name))
-
-
-def _conditional(name: str, distribution: Any) -> _core.Conditional:
-    try:
-        return to_conditional(distribution)
-    except ModelError as error:
-        raise ModelError(f"node {name!r}: {error}") from None
-    except RecursionError:
-        raise ModelError(f"node {name!r}: its cases nest too deeply") from None

@@ -43,7 +43,7 @@ def test_marginals_joints_and_log_evidence(engine, seed):
             np.testing.assert_allclose(post[name].probs, expected.probs(name), rtol=1e-10)
         assert post.log_evidence == pytest.approx(expected.log_evidence, abs=1e-10)
     names = some(rng, model.names, 4)
-    joint = post._core.joint(names).probabilities
+    joint = post.joint(names).values.ravel()
     np.testing.assert_allclose(joint, expected.joint(names).ravel(), rtol=1e-10)
 
 

@@ -63,4 +63,12 @@ std::size_t usable_memory() {
   return std::min<std::size_t>(installed, limit.rlim_cur);
 }
 
+void require_room(double bytes, std::string_view what, std::string_view advice) {
+  constexpr double kAlwaysFits = 1e7;  // and is not worth a system call
+  if (bytes <= kAlwaysFits || bytes <= static_cast<double>(usable_memory())) return;
+  throw TooLarge(concat(what, " would take ", describe_bytes(bytes), ", but the process may use ",
+                        describe_bytes(static_cast<double>(usable_memory())),
+                        advice.empty() ? "" : "; ", advice));
+}
+
 }  // namespace bayesweave

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/stretches.hpp"
 #include "base/text.hpp"
 #include "distribution/alias_table.hpp"
 #include "distribution/parameters.hpp"
-#include "distribution/stretches.hpp"
 
 namespace bayesweave {
 

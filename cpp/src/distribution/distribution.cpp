@@ -4,10 +4,11 @@
 #include <array>
 #include <cmath>
 
+#include "base/stretches.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/runtime.hpp"
 #include "distribution/special.hpp"
-#include "distribution/stretches.hpp"
 #include "kernels/elementwise.hpp"
 #include "kernels/linear.hpp"
 #include "kernels/random.hpp"
@@ -63,13 +64,6 @@ double find_quantile(const Univariate& distribution, Support bracket, Tail tail,
 }
 
 }  // namespace
-
-void require_room(double bytes, const char* what) {
-  if (bytes > 1e8 && bytes > static_cast<double>(usable_memory())) {
-    throw TooLarge(concat(what, " would take ", describe_bytes(bytes), ", but the process may use ",
-                          describe_bytes(static_cast<double>(usable_memory()))));
-  }
-}
 
 void Distribution::evaluate(Quantity quantity, std::span<const double> points,
                             std::span<double> out) const {

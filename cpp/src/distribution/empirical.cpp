@@ -9,7 +9,7 @@
 #include "distribution/matrix.hpp"
 #include "distribution/parameters.hpp"
 #include "distribution/special.hpp"
-#include "distribution/stretches.hpp"
+#include "distribution/weights.hpp"
 #include "kernels/elementwise.hpp"
 
 namespace bayesweave {

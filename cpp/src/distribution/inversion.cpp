@@ -6,12 +6,11 @@
 #include <limits>
 #include <map>
 
+#include "base/numbers.hpp"
 #include "distribution/rewrite.hpp"
 
 namespace bayesweave {
 namespace {
-
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// The term over other operands, with constants folded.
 Expression rebuild(const Term& term, Expressions operands) {

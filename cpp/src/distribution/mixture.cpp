@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/stretches.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "distribution/counts.hpp"
 #include "distribution/gaussian.hpp"
 #include "distribution/parameters.hpp"
 #include "distribution/special.hpp"
-#include "distribution/stretches.hpp"
+#include "distribution/weights.hpp"
 
 namespace bayesweave {
 namespace {

@@ -5,13 +5,13 @@
 #include <limits>
 #include <numeric>
 
+#include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "kernels/elementwise.hpp"
 
 namespace bayesweave {
 namespace {
 
-constexpr double kLargest = std::numeric_limits<double>::max();
 constexpr double kRowTolerance = 1e-6;
 
 void check_probabilities(std::span<const double> values) {

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
+#include "bayesweave/base/runtime.hpp"
 #include "bayesweave/distribution/families.hpp"
 #include "distribution/scalar_family.hpp"
 #include "distribution/special.hpp"

@@ -9,11 +9,9 @@
 #include <span>
 #include <vector>
 
-namespace bayesweave {
+#include "base/numbers.hpp"
 
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
-inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-inline constexpr double kLogTwoPi = 1.8378770664093454836;
+namespace bayesweave {
 
 /// Of the standard normal, with full relative accuracy in the lower tail.
 inline double normal_cdf(double z) { return 0.5 * std::erfc(-z * (std::numbers::sqrt2 / 2)); }

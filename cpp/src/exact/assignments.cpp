@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/numbers.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -179,7 +180,7 @@ NodeMask ExactEngine::draw(const Findings& findings, std::uint64_t seed, Samples
                          samples);
       }
     };
-    parallel_for((samples.size() + kDrawsInBlock - 1) / kDrawsInBlock, workers, draw_block);
+    parallel_for(divide_up(samples.size(), kDrawsInBlock), workers, draw_block);
     return true;
   });
   drawn.resize(model.network.size());

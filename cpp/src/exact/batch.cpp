@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/meter.hpp"
+#include "base/numbers.hpp"
 #include "base/parallel.hpp"
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/base/runtime.hpp"
@@ -39,17 +40,15 @@ void answer_in_lanes(const Planner& planner, const CaseTable& cases, BatchPoster
   const std::size_t task_rows =
       kCases * static_cast<std::size_t>(1 + (kTaskOperations / (cost.operations + 100)));
   std::vector<std::unique_ptr<CaseBlock>> blocks(workers);
-  parallel_for((cases.rows() + task_rows - 1) / task_rows, workers,
-               [&](std::size_t task, int worker) {
-                 if (!blocks[worker])
-                   blocks[worker] = std::make_unique<CaseBlock>(model, *plan, cases, shape);
-                 const std::size_t end = std::min((task + 1) * task_rows, cases.rows());
-                 for (std::size_t first = task * task_rows; first < end; first += kCases) {
-                   const bool answered = blocks[worker]->answer(first, result);
-                   std::fill_n(&done[first], std::min(kCases, end - first), answered);
-                 }
-                 meter.add(std::count(&done[task * task_rows], done.data() + end, 1));
-               });
+  parallel_for(divide_up(cases.rows(), task_rows), workers, [&](std::size_t task, int worker) {
+    if (!blocks[worker]) blocks[worker] = std::make_unique<CaseBlock>(model, *plan, cases, shape);
+    const std::size_t end = std::min((task + 1) * task_rows, cases.rows());
+    for (std::size_t first = task * task_rows; first < end; first += kCases) {
+      const bool answered = blocks[worker]->answer(first, result);
+      std::fill_n(&done[first], std::min(kCases, end - first), answered);
+    }
+    meter.add(std::count(&done[task * task_rows], done.data() + end, 1));
+  });
 }
 
 /// Answers one row with a plan of its own. Returns false if that needs more than `most_bytes`.

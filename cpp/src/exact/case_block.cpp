@@ -1,4 +1,5 @@
 #include "exact/case_block.hpp"
+#include "base/numbers.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,11 +7,7 @@
 #include <utility>
 
 namespace bayesweave {
-namespace {
-
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-}  // namespace
+namespace {}  // namespace
 
 Findings shape_of(const ExactModel& model, const CaseTable& cases) {
   Findings shape;

@@ -53,8 +53,8 @@ ContinuousNodes::ContinuousNodes(const ContinuousRequest& request)
   for (const NodeId id : request.nodes) arcs += nodes_[id]->parents.size();
 
   const auto is_unknown = [&](NodeId id) {
-    const auto found = std::ranges::lower_bound(request.findings, id, {}, &Finding::node);
-    return found == request.findings.end() || found->node != id ||
+    const Finding* found = find_finding(request.findings, id);
+    return found == nullptr ||
            std::ranges::any_of(found->numbers, [](double value) { return std::isnan(value); });
   };
   const auto is_too_many = [&](std::size_t count) {

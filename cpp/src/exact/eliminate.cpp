@@ -106,19 +106,19 @@ Factor eliminate(std::vector<Factor> factors, const Names& keep) {
   }
 
   const double memory_limit = static_cast<double>(usable_memory()) / 2;
-  const auto require_room = [&](double entries) {
+  const auto require_entries = [&](double entries) {
     if (entries * sizeof(double) > memory_limit)
       refuse_size(entries * sizeof(double), memory_limit);
   };
-  require_room(2 * table_size(graph, kept));
+  require_entries(2 * table_size(graph, kept));
   const Ordering ordering = find_order(graph, {memory_limit, 0.02});
-  if (!ordering.complete) require_room(ordering.cost);
+  if (!ordering.complete) require_entries(ordering.cost);
   const CliqueTree tree = build_clique_tree(graph, ordering.order, Merging::Chains);
   double messages = 0;
   for (CliqueId clique = 0; clique < tree.size(); ++clique) {
     messages += table_size(graph, tree.separators[clique]);
   }
-  require_room(messages);
+  require_entries(messages);
 
   FactorFamily family{tree, named.axes, factors, {}};
   family.received.resize(tree.size() + 1);

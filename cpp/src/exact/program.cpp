@@ -79,11 +79,6 @@ NodeMask fully_observed(const ExactModel& model, const Findings& findings) {
   return observed;
 }
 
-const Finding* find_finding(const Findings& findings, NodeId node) {
-  const auto found = std::ranges::lower_bound(findings, node, {}, &Finding::node);
-  return found != findings.end() && found->node == node ? &*found : nullptr;
-}
-
 Ordering order_tables(const ExactModel& model, const FactorGraph& graph, const Budget& budget) {
   const OrderingOptions options{std::min(budget.cost_limit, budget.memory_limit), budget.effort};
   if (model.order.empty()) return find_order(graph, options);

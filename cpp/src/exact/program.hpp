@@ -96,9 +96,6 @@ class ExactProgram {
 /// The nodes whose findings fix their whole value.
 NodeMask fully_observed(const ExactModel& model, const Findings& findings);
 
-/// The node's finding, or null.
-const Finding* find_finding(const Findings& findings, NodeId node);
-
 /// An order for the table pass that follows the user's, if there is one.
 Ordering order_tables(const ExactModel& model, const FactorGraph& graph, const Budget& budget);
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/numbers.hpp"
 #include "base/parallel.hpp"
 #include "bayesweave/base/runtime.hpp"
 #include "bayesweave/graph/passes.hpp"
@@ -33,7 +34,7 @@ bool stays_in_range(const Work& work) {
 template <class Work>
 void in_stretches(std::size_t size, const Work& work) {
   if (size < 2 * kStretch) return work(0, size);
-  kernels::run_pieces((size + kStretch - 1) / kStretch, [&](std::size_t piece) {
+  kernels::run_pieces(divide_up(size, kStretch), [&](std::size_t piece) {
     work(piece * kStretch, std::min(kStretch, size - (piece * kStretch)));
   });
 }

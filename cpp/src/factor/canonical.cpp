@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "bayesweave/base/runtime.hpp"
 #include "distribution/matrix.hpp"
 #include "distribution/parameters.hpp"
 #include "distribution/special.hpp"

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "bayesweave/base/runtime.hpp"
 #include "bayesweave/distribution/distribution.hpp"
 #include "distribution/parameters.hpp"
 

@@ -4,8 +4,10 @@
 // one source file in simd/, which is compiled once for each instruction set:
 //
 //     template <>
-//     const Group& table<Group, Level::BAYESWEAVE_LEVEL>() { static constexpr Group g{...}; return
-//     g; }
+//     const Group& table<Group, Level::BAYESWEAVE_LEVEL>() {
+//       static constexpr Group group{...};
+//       return group;
+//     }
 //
 // Callers use `active<Group>().function(...)`. Kernels take pointers, live in an unnamed
 // namespace, and use no containers or out-of-line `std::` templates, which would leak across

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/meter.hpp"
+#include "base/numbers.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -31,7 +32,6 @@ constexpr double kIdleShare = 0.9;
 constexpr double kRealLoss = 1e-4;
 /// Random starts are compared at this tolerance, and only the best goes on.
 constexpr double kRoughTolerance = 1e-5;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 using AllStatistics = std::vector<Statistics>;
 /// One byte a row: 1 for the members of a set.

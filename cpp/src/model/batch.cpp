@@ -86,10 +86,7 @@ BatchPosterior::BatchPosterior(std::shared_ptr<const Layout> targets, std::size_
     : layout(std::move(targets)), rows(row_count) {
   const std::size_t width = layout->offsets().back();
   const double bytes = static_cast<double>(width + 1) * static_cast<double>(rows) * sizeof(double);
-  if (bytes > static_cast<double>(usable_memory())) {
-    throw TooLarge(concat("the answers to ", rows, " rows take ", describe_bytes(bytes),
-                          "; ask for fewer targets, or for fewer rows at a time"));
-  }
+  require_room(bytes, "the answers", "ask for fewer targets, or for fewer rows at a time");
   values = Buffer<double>(width * rows);
   log_evidence = Buffer<double>(rows);
 }

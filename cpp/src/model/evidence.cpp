@@ -95,6 +95,11 @@ struct Resolver {
 
 }  // namespace
 
+const Finding* find_finding(const Findings& findings, NodeId node) {
+  const auto found = std::ranges::lower_bound(findings, node, {}, &Finding::node);
+  return found != findings.end() && found->node == node ? &*found : nullptr;
+}
+
 Findings resolve(const Network& network, const Evidence& evidence) {
   Findings findings;
   findings.reserve(evidence.size());

@@ -4,6 +4,7 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "bayesweave/base/runtime.hpp"
 #include "distribution/parameters.hpp"
 #include "kernels/elementwise.hpp"
 #include "model/analysis.hpp"

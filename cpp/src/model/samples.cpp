@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/buffer.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -12,10 +13,7 @@
 namespace bayesweave {
 
 Samples::Samples(Network network, std::size_t size, bool weighted)
-    : network_(std::move(network)),
-      size_(size),
-      stride_((size + 63) / 64 * 64),
-      weighted_(weighted) {
+    : network_(std::move(network)), size_(size), stride_(round_up(size, 64)), weighted_(weighted) {
   std::size_t per_draw = 0;
   for (NodeId node = 0; node < network_.size(); ++node) {
     offsets_.push_back(per_draw * stride_);
@@ -24,11 +22,8 @@ Samples::Samples(Network network, std::size_t size, bool weighted)
   }
   offsets_.push_back(per_draw * stride_);
   if (weighted) per_draw += sizeof(double);
-  if (const double bytes = static_cast<double>(per_draw) * size; bytes > usable_memory()) {
-    throw TooLarge(concat(size, " draws would take ", describe_bytes(bytes),
-                          ", and the process may use ", describe_bytes(usable_memory()),
-                          "; draw them in several calls, or use query, which keeps none"));
-  }
+  require_room(static_cast<double>(per_draw) * size, "the draws",
+               "make them in several calls, or use query, which keeps none");
   memory_ = allocate_bytes(per_draw * stride_);
 }
 

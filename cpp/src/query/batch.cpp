@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/meter.hpp"
+#include "base/numbers.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/runtime.hpp"
@@ -13,7 +14,6 @@
 namespace bayesweave {
 namespace {
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t kLanes = 512;
 
 /// Fills in the log density of each row that observes every node, and leaves NaN in the others.
@@ -25,7 +25,7 @@ void weigh_complete_rows(const Network& network, const CaseTable& cases, BatchPo
     steps.push_back(make_step({network, node, network.node(node), {}, StepMode::Weigh}));
   const int workers = thread_count();
   std::vector<std::unique_ptr<Block>> blocks(workers);
-  parallel_for((cases.rows() + kLanes - 1) / kLanes, workers, [&](std::size_t index, int worker) {
+  parallel_for(divide_up(cases.rows(), kLanes), workers, [&](std::size_t index, int worker) {
     if (!blocks[worker]) blocks[worker] = std::make_unique<Block>(network, nodes, kLanes);
     Block& block = *blocks[worker];
     const std::size_t first = index * kLanes;

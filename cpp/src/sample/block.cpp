@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/numbers.hpp"
 #include "kernels/columns.hpp"
 
 namespace bayesweave {
@@ -20,7 +21,7 @@ Selectors::Selectors(const Network& network, std::vector<NodeId> parents)
 // An odd multiple of the padding keeps columns from sharing cache sets.
 Block::Block(const Network& network, std::span<const NodeId> nodes, std::size_t capacity)
     : network_(network),
-      stride_(((capacity + kernels::kPadding - 1) / kernels::kPadding | 1) * kernels::kPadding),
+      stride_((divide_up(capacity, kernels::kPadding) | 1) * kernels::kPadding),
       columns_(network.size()),
       rows_(stride_) {
   std::size_t bytes = stride_ * sizeof(double);

@@ -3,13 +3,10 @@
 // Arithmetic on counts of draws.
 
 #include <algorithm>
-#include <cstdint>
+
+#include "base/numbers.hpp"
 
 namespace bayesweave {
-
-inline std::uint64_t divide_up(std::uint64_t count, std::uint64_t size) {
-  return (count + size - 1) / size;
-}
 
 /// An event that was never drawn may still have a probability of 3 / ess (the rule of three), and
 /// this much error, added in quadrature, makes a 95% interval reach that far.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/numbers.hpp"
 #include "distribution/parameters.hpp"
 #include "sample/gibbs_block.hpp"
 
@@ -115,7 +116,7 @@ ChainGroup::ChainGroup(const ChainModel& chain_model, std::size_t count,
       values_(model.network.size()),
       expected_(model.network.size()) {
   block.stream = stream;
-  const std::size_t lanes = (chains + kLaneUnit - 1) / kLaneUnit * kLaneUnit;
+  const std::size_t lanes = round_up(chains, kLaneUnit);
   columns = {lanes, codes_.data(), values_.data(), expected_.data(), &block.stream, nullptr};
   const std::vector<NodeId> nodes = used_nodes(model);
   std::size_t total = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/numbers.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -25,10 +26,7 @@ void check_memory(const Network& network, std::uint64_t chains) {
     numbers += std::max(network.variable(node).state_count(), network.variable(node).width());
   }
   const double bytes = kCopies * sizeof(double) * numbers * std::max<double>(chains, kChains);
-  if (bytes <= usable_memory()) return;
-  throw TooLarge(concat(chains, " chains would take ", describe_bytes(bytes),
-                        ", and the process may use ", describe_bytes(usable_memory()),
-                        "; run fewer"));
+  require_room(bytes, "the chains", "run fewer");
 }
 
 }  // namespace
@@ -41,7 +39,7 @@ ChainRun::ChainRun(const ChainSetup& setup, Delegation delegation, std::optional
       only_(only) {
   const std::uint64_t chains = setup.options.chains.value_or(1);
   check_memory(model_.network, chains);
-  groups_.resize((chains + kChains - 1) / kChains);
+  groups_.resize(divide_up(chains, kChains));
   for (std::size_t index = 0; index < groups_.size(); ++index) {
     if (!only || index == 0 || index == only) running_.push_back(index);
   }

@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/numbers.hpp"
 #include "base/text.hpp"
 #include "distribution/parameters.hpp"
 #include "distribution/special.hpp"
@@ -91,7 +92,6 @@ class ScalarStep : public Step {
     const std::size_t size = block.size;
     const double* values = block.values(id_);
     family_.log_density(columns, {values, 1}, size, densities);
-    constexpr double kLargest = std::numeric_limits<double>::max();
     for (std::size_t lane = math.find_outside(densities, size, -kLargest, kLargest); lane < size;
          ++lane) {
       if (block.log_weights()[lane] == kDead) {

@@ -157,10 +157,9 @@ void Summary::estimate(const Findings& findings, std::vector<double>& values,
       }
       continue;
     }
-    const auto finding = std::ranges::lower_bound(findings, node, {}, &Finding::node);
-    const auto allowed = finding != findings.end() && finding->node == node
-                             ? state_weights(variable, *finding).first
-                             : std::vector<double>(end - begin, 1);
+    const Finding* finding = find_finding(findings, node);
+    const auto allowed = finding != nullptr ? state_weights(variable, *finding).first
+                                            : std::vector<double>(end - begin, 1);
     const bool is_certain = std::ranges::count(allowed, 0) + 1 == std::ssize(allowed);
     const double total = std::accumulate(&sums_[begin], &sums_[begin] + (end - begin), 0.0);
     for (std::size_t at = begin; at < end; ++at) {

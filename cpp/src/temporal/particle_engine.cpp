@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/numbers.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -68,7 +69,7 @@ ParticleEngine::ParticleEngine(std::shared_ptr<const SliceModel> slices,
   if (options.n > std::size_t{1} << 31U || bytes > usable_memory() / 2.0) {
     throw TooLarge(concat(options.n, " particles take ", describe_bytes(bytes), "; use fewer"));
   }
-  totals_.resize((options.n + lanes_ - 1) / lanes_);
+  totals_.resize(divide_up(options.n, lanes_));
   summaries_.resize(totals_.size() * model->summary_size());
 }
 

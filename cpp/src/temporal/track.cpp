@@ -10,10 +10,7 @@ namespace bayesweave {
 Track::Track(std::shared_ptr<const Layout> layout, std::size_t steps)
     : layout_(std::move(layout)), steps_(steps), width_(layout_->offsets().back() + 2) {
   const double bytes = static_cast<double>(steps) * static_cast<double>(width_ * sizeof(double));
-  if (steps > 1 && bytes > 1e6 && bytes > static_cast<double>(usable_memory())) {
-    throw TooLarge(concat("a track of ", steps, " steps takes ", describe_bytes(bytes),
-                          "; filter a part of the series at a time"));
-  }
+  require_room(bytes, "the track", "filter a part of the series at a time");
   const auto memory = allocate_bytes(static_cast<std::size_t>(bytes));
   values_ = {memory, reinterpret_cast<double*>(memory.get())};
 }

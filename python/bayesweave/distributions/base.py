@@ -111,6 +111,17 @@ def to_conditional(value: Any, *, continuous: bool = False) -> _core.Conditional
     return _core.vector_point_mass(terms.tolist())
 
 
+def node_conditional(name: str, value: Any) -> _core.Conditional:
+    """As `to_conditional`, with the node's name in any error."""
+    try:
+        return to_conditional(value)
+    except ModelError as error:
+        error.args = (f"node {name!r}: {error}",)
+        raise
+    except RecursionError:
+        raise ModelError(f"node {name!r}: its cases nest too deeply") from None
+
+
 def discrete_parents(parents: Handle | Sequence[Handle]) -> tuple[Handle, ...]:
     listed = tuple(parents) if isinstance(parents, (list, tuple)) else (parents,)
     for parent in listed:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesweave import _core
-from bayesweave.arguments import Seed, to_count, to_seed
+from bayesweave.arguments import Seed, optional_seed, to_count, to_seed
 from bayesweave.engine import Engine
 from bayesweave.errors import EvidenceError, ModelError
 from bayesweave.evidence import Interval, Likelihood
@@ -96,12 +96,12 @@ class Filter(Engine):
     def filter(self, data: Any, *, seed: Seed = None, progress: Reporter = None) -> Track:
         """Begins again at time 0, and takes a step for each row."""
         with reporting(progress):
-            return Track(self._core.filter(to_cases(self._slice, data), _restart(seed)))
+            return Track(self._core.filter(to_cases(self._slice, data), optional_seed(seed)))
 
     def smooth(self, data: Any, *, seed: Seed = None, progress: Reporter = None) -> Track:
         """Each step given all the rows, which begin at time 0. The filter stays where it is."""
         with reporting(progress):
-            return Track(self._core.smooth(to_cases(self._slice, data), _restart(seed)))
+            return Track(self._core.smooth(to_cases(self._slice, data), optional_seed(seed)))
 
     def forecast(self, steps: int, *, inputs: Any = None, progress: Reporter = None) -> Track:
         """The next steps, of which `inputs` is what is known. The filter stays where it is."""
@@ -143,10 +143,6 @@ class Filter(Engine):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} after {self.time:,} steps>"
-
-
-def _restart(seed: Seed) -> int | None:
-    return None if seed is None else to_seed(seed)
 
 
 def _model(network: DynamicNetwork) -> _core.DynamicNetwork:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bayesweave import _core
 from bayesweave.arguments import Name, Seed, to_count, to_name, to_seed
-from bayesweave.distributions.base import to_conditional
+from bayesweave.distributions.base import node_conditional
 from bayesweave.errors import ModelError
 from bayesweave.evidence import Label
 from bayesweave.expressions import Handle, NotAddedYet
@@ -204,10 +204,6 @@ class DynamicNetwork:
 def _conditional(name: str, distribution: Any) -> _core.Conditional | Handle:
     """The core's form of a distribution, or the variable that it waits for."""
     try:
-        return to_conditional(distribution)
+        return node_conditional(name, distribution)
     except NotAddedYet as error:
         return error.handle
-    except ModelError as error:
-        raise ModelError(f"node {name!r}: {error}") from None
-    except RecursionError:
-        raise ModelError(f"node {name!r}: its cases nest too deeply") from None

@@ -24,9 +24,6 @@ struct Moments {
   std::vector<double> covariance;
 };
 
-/// Throws TooLarge, naming `what`, if so many bytes would not fit in memory.
-void require_room(double bytes, const char* what);
-
 /// An immutable distribution of a real scalar or vector. Several points lie end to end in one span.
 /// The density is infinite wherever probability sits on a point or a subspace.
 class Distribution {

@@ -7,8 +7,8 @@ namespace bayesweave {
 
 /// A covariance, singular or not, as independent noises mixed by a unit lower triangle:
 ///
-///     x[order[i]] = e[i] + sum over j < i of mixing[i * size + j] * e[j],  e[i] ~ N(0,
-///     variances[i])
+///     x[order[i]] = e[i] + sum over j < i of mixing[i * size + j] * e[j]
+///     e[i] ~ N(0, variances[i])
 struct Spread {
   std::vector<int> order;
   std::vector<double> mixing;

@@ -49,6 +49,9 @@ struct Finding {
 /// In node order, at most one for a node.
 using Findings = std::vector<Finding>;
 
+/// The node's finding, or null.
+const Finding* find_finding(const Findings& findings, NodeId node);
+
 /// Throws EvidenceError for an unknown name or state or a value of the wrong kind, and
 /// ImpossibleEvidence for an observation that allows no value.
 Findings resolve(const Network& network, const Evidence& evidence);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "bayesweave/model/posterior.hpp"
@@ -35,7 +36,7 @@ class Track {
   std::size_t start = 0;
   /// Of all the observations up to the last row, those before `start` included.
   double log_evidence = 0;
-  std::string_view method;
+  std::string method;
   bool exact = true;
 
  private:

@@ -1,4 +1,4 @@
-#include "distribution/stretches.hpp"
+#include "distribution/weights.hpp"
 
 #include <cmath>
 #include <numeric>
