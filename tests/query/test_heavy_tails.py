@@ -138,3 +138,15 @@ def test_the_error_of_a_skewed_mean_is_honest(sigma):
             scores.append((found["mean"] - np.exp(sigma**2 / 2)) / found["stderr"])
     assert sigma > 1.5 or len(scores) == 300
     assert np.sum(np.abs(scores) > 2.5) <= 3
+
+
+def test_a_bounded_risk_keeps_its_variance():
+    net = bw.Network()
+    net.add("risk", 1 / (1 + bw.exp(-net.add("score", bw.Normal(-8, sd=2)))))
+    post = net.query("risk", seed=0)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(100)
+    risks = 1 / (1 + np.exp(8 - 2 * nodes))
+    assert post["risk"].mean() == pytest.approx(
+        np.average(risks, weights=weights), abs=4 * post.stderr("risk")
+    )
+    assert post["risk"].var() == pytest.approx(np.cov(risks, aweights=weights, ddof=0), rel=0.4)

@@ -122,7 +122,8 @@ class Move : public Update {
   /// the old values over that at the new. Against the mixture, a narrow mode and a broad one trade
   /// chains in proportion to their masses; against the prior alone, to their heights.
   Score leap(ChainGroup& group, const Weighed& before, Undone& undone, PerChain& log_ratios) const {
-    const auto add_log_density = [&](Score prior, double sign) {
+    const auto add_log_density = [&](const Score& weighed, double sign) {
+      Score prior = weighed;
       std::vector<double> logs = landings_->log_densities(group);
       PerChain spare{};
       add_in_logs(prior.log, logs.data(), logs.size(), spare.data());

@@ -5,7 +5,7 @@
 
 #include "bayesweave/base/errors.hpp"
 #include "bayesweave/model/stored_posterior.hpp"
-#include "distribution/program.hpp"
+#include "distribution/calculus.hpp"
 #include "distribution/scalar_family.hpp"
 #include "distribution/special.hpp"
 #include "model/ancestry.hpp"
@@ -196,6 +196,14 @@ class KnownTails {
   std::vector<bool> is_informed_;
 };
 
+/// Whether a function's own bounds leave too little room for draws yet unseen to upset `variance`.
+bool is_hemmed_in(const Conditional& conditional, double variance, double ess) {
+  if (conditional.family != Family::PointMass || conditional.parameters.size() != 1) return false;
+  const Bounds range = enclose(Program(conditional.parameters), {-kInfinity, kInfinity}).outputs[0];
+  const double width = range.high - range.low;
+  return width * width < variance * ess / 4;
+}
+
 /// The shape of each scalar of some nodes.
 std::unordered_map<NodeId, std::vector<double>> drawn_shapes(const Posterior& sampled,
                                                              const DrawsOf& draws_of,
@@ -268,8 +276,11 @@ PosteriorPtr with_honest_moments(const PosteriorPtr& sampled, DrawsOf draws_of) 
     if (known.is_heavy(node)) tails[node] = {1};
     const auto own = tails.find(node);
     if (own == tails.end() || std::ranges::max(own->second) <= kHarmlessShape) continue;
-    is_changed = true;
     const std::size_t offset = layout.offsets()[at], width = own->second.size();
+    if (is_hemmed_in(*layout.network().node(node).conditional, values[offset + 1],
+                     sampled->diagnostics().ess.value_or(0)))
+      continue;
+    is_changed = true;
     if (const auto moments = known.closed_form(node)) {
       std::tie(values[offset], values[offset + 1]) = *moments;
       errors[offset] = 0;
