@@ -58,13 +58,15 @@ def jumping(form, chance=1e-7):
             "state": bw.Categorical([0, 1], [1 - chance, chance]),
             "poisson": bw.Poisson(rate=chance),
             "binomial": bw.Binomial(1, chance),
+            "failure": bw.Binomial(10, 1 - chance / 10),
         }
-        move = bw.Normal(before + 4 * dyn.add("jump", jumps[form]), sd=0.1)
+        jump = dyn.add("jump", jumps[form])
+        move = bw.Normal(before + 4 * (10 - jump if form == "failure" else jump), sd=0.1)
     dyn.add("y", bw.Normal(dyn.add("x", move, initial=bw.Normal(0, sd=1)), sd=1))
     return dyn
 
 
-@pytest.mark.parametrize("form", ["state", "mixture", "poisson", "binomial"])
+@pytest.mark.parametrize("form", ["state", "mixture", "poisson", "binomial", "failure"])
 def test_a_rare_jump_is_found(form):
     data = {"y": noise(50) + 4 * (np.arange(50) >= 30)}
     exact = jumping("state").filter(data, components=64)
@@ -113,7 +115,20 @@ def test_an_outlier_gives_the_right_answer_or_an_error(outlier):
         except bw.ConvergenceError as error:
             assert outlier > 6 and "time step 2" in str(error)
         else:
-            assert np.max(np.abs(track.mean("x") - exact.mean("x")) / exact.std("x")) < 0.4
+            error = np.max(np.abs(track.mean("x") - exact.mean("x")) / exact.std("x"))
+            assert error < (0.4 if track.ess.min() >= 50 else 1.3)
+
+
+def test_a_step_with_few_particles_is_kept_while_its_answer_is_good():
+    dyn = bw.DynamicNetwork()
+    h = dyn.add("h", bw.Normal(0, sd=1))
+    dyn.add("y", bw.Normal(h, sd=1))
+    options, data = {"seed": 0, "guided": False}, {"y": [0, 7.5]}
+    track = bw.ParticleFilter(dyn, **options).filter(data)
+    assert 10 < track.ess[1] < 50
+    assert track.mean("h")[1] == pytest.approx(3.75, abs=0.3)
+    with pytest.raises(bw.ConvergenceError, match="effective number"):
+        bw.ParticleFilter(dyn, min_ess=50, **options).filter(data)
 
 
 def test_particles_that_all_miss_the_data_say_so():

@@ -55,14 +55,20 @@ std::optional<Conditional> floored(Conditional own, double share) {
       is_changed = true;
     }
   }
-  const auto floor_count = [&](Expression& rate, const Expression& least) {
-    const Expression is_rare = (rate > 0) & (rate < least);
-    rate = where(is_rare, least, rate);
-    is_changed = is_rare.constant() != 0.0;
+  const auto keep_out = [&](Expression& value, const Expression& is_rare, const Expression& edge) {
+    value = where(is_rare, edge, value);
+    is_changed |= is_rare.constant() != 0.0;
   };
   Expressions& parameters = own.parameters;
-  if (own.family == Family::Poisson) floor_count(parameters[0], share);
-  if (own.family == Family::Binomial) floor_count(parameters[1], share / maximum(parameters[0], 1));
+  if (own.family == Family::Poisson) {
+    Expression& rate = parameters[0];
+    keep_out(rate, (rate > 0) & (rate < share), share);
+  }
+  if (own.family == Family::Binomial) {
+    const Expression p = parameters[1], least = share / maximum(parameters[0], 1);
+    keep_out(parameters[1], (p > 0) & (p < least), least);
+    keep_out(parameters[1], (p < 1) & (p > 1 - least), 1 - least);
+  }
   if (own.family == Family::Mixture || (own.family == Family::Categorical && !parameters.empty())) {
     is_changed |= (own.form == Form::Logits ? floor_logits : floor_chances)(parameters, share);
   }

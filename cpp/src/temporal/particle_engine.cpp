@@ -19,14 +19,21 @@ namespace {
 constexpr std::size_t kLanes = 1024;
 /// Fewer blocks are not worth waking another thread for, at every step.
 constexpr std::size_t kFewestParallelBlocks = 4;
-/// A step is drawn again until its effective sample size is this multiple of the least.
+/// A step is drawn again until its effective sample size is this multiple of `min_ess`.
 constexpr double kComfort = 4;
+/// The most that `min_ess` is by default, for a refusal and for redrawing.
+constexpr double kMostToRefuse = 10, kMostToRedraw = 50;
 /// The first step has no ancestors to run out of, so it may go on for longer.
 constexpr std::size_t kMostAttempts = 64, kMostFirstAttempts = 4096, kMostFirstDraws = 1U << 26U;
 
 Treatment treatment_of(const ParticleOptions& options) {
   if (!options.guided) return Treatment::Blind;
   return options.rao_blackwellise ? Treatment::Integrated : Treatment::Guided;
+}
+
+double least_ess(const ParticleOptions& options, double most) {
+  return options.min_ess.value_or(
+      std::min(options.n / 2.0, std::clamp(options.n / 200.0, 2.0, most)));
 }
 
 bool carries_states(const SliceModel& model) {
@@ -51,8 +58,7 @@ ParticleEngine::ParticleEngine(std::shared_ptr<const SliceModel> slices,
                                const ParticleOptions& options)
     : Engine(std::move(slices)),
       options_(options),
-      min_ess_(options.min_ess.value_or(
-          std::min(options.n / 2.0, std::clamp(options.n / 200.0, 2.0, 50.0)))),
+      min_ess_(least_ess(options, kMostToRefuse)),
       partition_(*model, treatment_of(options)),
       exploration_(*model),
       has_strata_(exploration_.changes_any || carries_states(*model)),
@@ -262,7 +268,8 @@ ParticleEngine::Totals ParticleEngine::attempt(std::uint64_t seed, const FilterS
 ParticleEngine::Totals ParticleEngine::persist(Totals all, const FilterState& before, Seen seen,
                                                FilterState& after, double* summary) {
   const std::size_t n = options_.n;
-  const double wanted = std::max(min_ess_, std::min(kComfort * min_ess_, n / 4.0));
+  const double wanted =
+      std::max(min_ess_, std::min(kComfort * least_ess(options_, kMostToRedraw), n / 4.0));
   if (all.ess() >= wanted) return all;
   const auto to_weights = kernels::active<kernels::Columns>().to_weights;
   const std::size_t most = before.time > 0

@@ -179,7 +179,7 @@ class ParticleFilter(Filter):
 
     It resamples when their effective number is below `resample_below * n`. It raises
     `ConvergenceError` when they lose the data, or when that number or the number of their ancestors
-    that matter is below `min_ess`: by default `n / 200`, but from 2 to 50.
+    that matter is below `min_ess`: by default `n / 200`, but from 2 to 10.
     `guided` draws linear Gaussian nodes given the step's linear Gaussian observations;
     `rao_blackwellise` then integrates them out where it can. With a `lag`, `smooth` gives each step
     from `lag` to `2 * lag` later ones in place of all.
