@@ -58,7 +58,7 @@ else:
         if name not in ("formats", "from_pgmpy", "from_pyagrum", "load"):
             raise AttributeError(f"module 'bayesweave' has no attribute {name!r}")
         formats = importlib.import_module("bayesweave.formats")
-        return formats if name == "formats" else getattr(formats, name)
+        return formats if name == "formats" else globals().setdefault(name, getattr(formats, name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
