@@ -140,6 +140,43 @@ def test_particles_that_all_miss_the_data_say_so():
         bw.ParticleFilter(robust_walk(), seed=0).filter({"y": y})
 
 
+@pytest.mark.parametrize("start", range(20, 24))
+@pytest.mark.parametrize("shift", [-6, 6, 10])
+def test_a_shift_of_the_level_is_refused(shift, start):
+    y = noise(50, start) + shift * (np.arange(50) >= start)
+    with pytest.raises(bw.ConvergenceError, match="lost the data") as caught:
+        bw.ParticleFilter(robust_walk(sd=0.1), seed=0).filter({"y": y})
+    assert start + 5 <= len(caught.value.result.times) <= start + 15
+
+
+def test_a_shift_is_refused_between_regular_blanks():
+    y = np.repeat([0.0, 10], [20, 30])
+    y[::2] = np.nan
+    with pytest.raises(bw.ConvergenceError, match="lost the data"):
+        bw.ParticleFilter(robust_walk(sd=0.1), seed=0).filter({"y": y})
+
+
+def test_a_shift_is_refused_when_sensors_see_it_on_opposite_sides():
+    dyn, y = robust_walk(sd=0.1), np.repeat([0.0, 10], [20, 15])
+    dyn.add("z", bw.StudentT(4, loc=-dyn["x"], scale=1))
+    with pytest.raises(bw.ConvergenceError, match="lost the data"):
+        bw.ParticleFilter(dyn, seed=0).filter({"y": y + noise(35), "z": noise(35, 1) - y})
+
+
+@pytest.mark.parametrize("start", range(20, 24))
+def test_a_short_burst_of_outliers_is_passed_over(start):
+    y = np.zeros(40)
+    y[start : start + 5] = 40
+    track = bw.ParticleFilter(robust_walk(sd=0.1), seed=0).filter({"y": y})
+    assert np.abs(track.mean("x")).max() < 0.2
+
+
+def test_a_sensor_that_understates_its_noise_is_not_refused():
+    y = 2 * np.random.default_rng(0).standard_t(4, size=2000)
+    track = bw.ParticleFilter(robust_walk(sd=0.1), n=1000, seed=0).filter({"y": y})
+    assert abs(track.mean("x").mean()) < 0.3
+
+
 @pytest.mark.parametrize("drift", [0, 1e-9])
 def test_a_variable_that_resampling_wears_down_is_named(drift):
     dyn = bw.DynamicNetwork()

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/text.hpp"
 #include "bayesweave/base/errors.hpp"
@@ -15,10 +16,39 @@ namespace {
 /// Of a variable's variance. Above it, the variable has not forgotten its ancestors.
 constexpr double kMostInherited = 0.9;
 constexpr std::size_t kStepsBetweenReplicates = 4;
-/// Data from the model itself reaches this doubt with a chance of about exp(-kMostDoubt) a step.
-constexpr double kMostDoubt = 25;
+/// Doubt is the log likelihood ratio of a run of tail chances, Beta(kLostShape, 1) against uniform.
+/// Its sign is the side on which the readings lie.
+constexpr double kLostShape = 0.25, kMostDoubt = 20;
+/// The most that a step adds, so that a short burst of outliers is not enough.
+constexpr double kMostNewDoubt = 3.4;
+/// A reading is far out if its tail chance is below this. Only such a one opens a run.
+constexpr double kFarOut = 0.04;
+/// Below this doubt, one block of particles draws the replicates.
+constexpr double kSlightDoubt = 3;
+/// The doubt while a test is owed.
+constexpr double kOwed = std::numeric_limits<double>::min();
 
 double to_tenths(double count) { return std::round(10 * count) / 10; }
+
+/// Of a step's tested scalars: the tail chance that half of them reach, and its side as a sign.
+struct Miss {
+  double chance, side;
+  bool is_beyond_all;
+};
+
+Miss median_miss(std::span<const Rank> ranks) {
+  std::vector<Rank> sorted(ranks.begin(), ranks.end());
+  std::ranges::sort(sorted, {}, &Rank::tail_chance);
+  const std::size_t half = (ranks.size() + 1) / 2;
+  const Rank& median = sorted[half - 1];
+  // The order of the slots keeps one scalar in the lead while several are far out.
+  const Rank& lead = *std::ranges::find_if(ranks, [&](const Rank& rank) {
+    return rank.tail_chance() <= std::max(median.tail_chance(), kFarOut);
+  });
+  // The k-th least of m chances, times m / k, is a valid chance whatever their dependence.
+  return {median.tail_chance() * ranks.size() / half, lead.above < lead.below ? 1.0 : -1.0,
+          std::min(median.below, median.above) == 0};
+}
 
 [[noreturn]] void refuse_particles(const FilterState& after, const std::string& cause) {
   throw ConvergenceError(concat("at time step ", after.time - 1, ", the particles ", cause));
@@ -87,29 +117,37 @@ void ParticleEngine::plan_replicates(const FilterState& before, Seen seen) {
     }
   }
   if (std::ranges::none_of(is_tested_, std::identity())) return;
-  replicates_.assign(before.doubt == 0 ? 1 : totals_.size(), Replicates(model->slot_count()));
+  replicates_.assign(std::abs(before.doubt) < kSlightDoubt ? 1 : totals_.size(),
+                     Replicates(model->slot_count()));
 }
 
-// Doubt grows while half or more of the tested scalars lie beyond all of their replicates.
+// A cumulative sum. A reading on the other side clears it, unless that is beyond all replicates:
+// otherwise a model that only understates its noise would be refused in the end.
 void ParticleEngine::check_reach(Seen seen, FilterState& after) const {
-  if (replicates_.empty()) return;
-  std::size_t tested = 0, missed = 0;
-  double count = 0;
+  if (replicates_.empty()) {
+    // Blanks may recur with the period of the tests.
+    if (after.doubt == 0 && (after.time - 1) % kStepsBetweenReplicates == 0) after.doubt = kOwed;
+    return;
+  }
+  std::vector<Rank> ranks;
   for (std::size_t slot = 0; slot < model->slot_count(); ++slot) {
     if (!is_tested_[model->node_of[slot]]) continue;
-    Reach all;
+    Rank& all = ranks.emplace_back();
     for (const Replicates& block : replicates_) all.include(block[slot]);
-    ++tested;
-    if (all.count == 0 || (all.low <= seen[slot] && seen[slot] <= all.high)) continue;
-    ++missed;
-    count = all.count;
   }
-  after.doubt = 2 * missed < tested ? 0 : after.doubt + std::max(std::log(count / 4), 0.0);
-  if (after.doubt < kMostDoubt) return;
+  const Miss miss = median_miss(ranks);
+  double doubt =
+      miss.is_beyond_all ? std::abs(after.doubt) : std::max(miss.side * after.doubt, 0.0);
+  if (doubt > kOwed || miss.chance < kFarOut) {
+    const double gain = std::log(kLostShape) + ((kLostShape - 1) * std::log(miss.chance));
+    doubt += std::min(gain, kMostNewDoubt);
+  }
+  after.doubt = doubt > kOwed ? miss.side * doubt : 0;
+  if (doubt < kMostDoubt) return;
   refuse_particles(
       after,
       concat("lost the data: for several steps, what is observed of ", describe_seen(*model, seen),
-             " has been beyond all that they predict. Give the transition heavier tails, or "
+             " has been far out in what they predict. Give the transition heavier tails, or "
              "leave out these readings if they are faulty"));
 }
 

@@ -152,7 +152,7 @@ void ParticleEngine::move(SliceBlock& lanes, const FilterState& before, Seen see
   const auto draw_nodes = [&](bool early) {
     for (NodeId node = model->first; node < model->size(); ++node) {
       if (partition_.is_linear[node] || partition_.is_early[node] != early) continue;
-      if (replicates != nullptr && is_tested_[node]) lanes.replicate(node, *replicates);
+      if (replicates != nullptr && is_tested_[node]) lanes.replicate(node, seen, *replicates);
       lanes.draw(node, seen);
     }
   };

@@ -11,8 +11,6 @@ namespace {
 
 /// Patterns of blanks whose steps are remembered.
 constexpr std::size_t kMostPatterns = 256;
-/// A lane whose log weight is this far below the largest predicts nothing.
-constexpr double kNegligible = 8;
 
 std::vector<NodeId> linear_nodes(const SliceModel& model, const Partition& partition) {
   std::vector<NodeId> nodes;
@@ -23,6 +21,22 @@ std::vector<NodeId> linear_nodes(const SliceModel& model, const Partition& parti
 }
 
 }  // namespace
+
+void Rank::include(Rank other) {
+  if (other.shift > shift) std::swap(*this, other);
+  if (other.weight == 0) return;
+  const double scale = std::exp(other.shift - shift);
+  weight += scale * other.weight;
+  square += scale * scale * other.square;
+  below += scale * other.below;
+  above += scale * other.above;
+}
+
+double Rank::tail_chance() const {
+  if (weight == 0) return 1;
+  const double one = square / weight;
+  return (std::min(below, above) + one) / (weight + one);
+}
 
 SliceBlock::SliceBlock(const SliceModel& model, const Partition& partition,
                        const Exploration* exploration)
@@ -121,18 +135,23 @@ void SliceBlock::explore(NodeId node) {
   }
 }
 
-void SliceBlock::replicate(NodeId node, Replicates& replicates) {
+void SliceBlock::replicate(NodeId node, Seen seen, Replicates& replicates) {
   run(node, StepMode::Draw, {});
+  const auto& columns = kernels::active<kernels::Columns>();
   const std::size_t size = block_->size;
-  const double* const logs = block_->log_weights();
-  const double least = kernels::active<kernels::Columns>().largest(logs, size) - kNegligible;
+  const double shift = columns.largest(block_->log_weights(), size);
+  if (shift == kDead) return;
+  spare_weights_.resize(size);
+  const auto sums = columns.to_weights(block_->log_weights(), shift, size, spare_weights_.data());
   for (int part = 0; part < model_.width(node); ++part) {
     const double* const values = block_->values(node, part);
-    Reach reach;
+    const double reading = seen[model_.slots[node] + part];
+    Rank rank{shift, sums.weight, sums.square};
     for (std::size_t lane = 0; lane < size; ++lane) {
-      if (logs[lane] > least) reach.include({1, values[lane], values[lane]});
+      rank.below += spare_weights_[lane] * static_cast<double>(values[lane] <= reading);
+      rank.above += spare_weights_[lane] * static_cast<double>(values[lane] >= reading);
     }
-    replicates[model_.slots[node] + part] = reach;
+    replicates[model_.slots[node] + part] = rank;
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
 
 #include "bayesweave/temporal/filter.hpp"
@@ -10,16 +9,17 @@
 
 namespace bayesweave::temporal {
 
-/// The range of some draws.
-struct Reach {
-  double count = 0, low = HUGE_VAL, high = -HUGE_VAL;
+/// The weight of some draws, relative to exp(shift): of all, and of those on each side of a
+/// reading. A tie is on both sides.
+struct Rank {
+  double shift = kDead, weight = 0, square = 0, below = 0, above = 0;
 
-  void include(const Reach& other) {
-    *this = {count + other.count, std::min(low, other.low), std::max(high, other.high)};
-  }
+  void include(Rank other);
+  /// The chance of a reading as far out on its side. The reading counts as one more draw.
+  double tail_chance() const;
 };
 /// By slot.
-using Replicates = std::vector<Reach>;
+using Replicates = std::vector<Rank>;
 
 /// One time step for a block of particles or hypotheses, a lane each. It belongs to one thread.
 class SliceBlock {
@@ -47,8 +47,8 @@ class SliceBlock {
   void weigh(NodeId node) { run(node, StepMode::Weigh, {}); }
   /// Weights by what is seen of the node, and draws the rest of it.
   void draw(NodeId node, Seen seen);
-  /// Draws what might have been seen of a node, in the lanes whose weights matter.
-  void replicate(NodeId node, Replicates& replicates);
+  /// Draws what might have been seen of a node, and ranks what was seen among it.
+  void replicate(NodeId node, Seen seen, Replicates& replicates);
 
   /// Writes the marginal of every node. `weights` is not the block's scratch.
   void describe(Seen seen, const double* weights, double total, double* summary);
