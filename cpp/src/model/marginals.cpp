@@ -76,7 +76,7 @@ JointPosterior::JointPosterior(const Posterior& posterior, const Names& names) {
     if (!variable->is_discrete()) is_scalar_ = continuous_.empty() && variable->dimension == 0;
     (variable->is_discrete() ? discrete : continuous_).push_back(axis_of(variable));
   }
-  table_ = Table(std::move(discrete), std::move(joint_.probabilities));
+  table_ = Table(std::move(discrete), joint_.probabilities);
 }
 
 Marginal JointPosterior::given(const Assignment& states) const {
