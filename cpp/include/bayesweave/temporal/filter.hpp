@@ -99,7 +99,7 @@ struct ParticleOptions {
   /// Resamples when the effective sample size is below this share of `n`.
   double resample_below = 0.5;
   /// Below this effective sample size the particles have collapsed. The default is `n` / 200,
-  /// but from 2 to 50. Zero turns off every check but that some particle has weight.
+  /// but from 2 to 10. Zero turns off every check but that some particle has weight.
   std::optional<double> min_ess = {};
   /// Draws linear Gaussian nodes given the step's linear Gaussian observations.
   bool guided = true;
