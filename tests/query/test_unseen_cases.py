@@ -38,7 +38,7 @@ def test_a_narrow_component_of_an_observed_mixture():
     assert abs(posterior["x"].mean() - truth) < 4 * posterior.stderr("x")
 
 
-@pytest.mark.parametrize("seed", [3, 57, 64, 169])
+@pytest.mark.parametrize("seed", [3, 57, 64, 132, 169])
 def test_evidence_far_out_in_random_hybrids(seed):
     model = reference.random_hybrid(seed, 5, 8)
     evidence = reference.random_evidence(model, seed, 4 + seed % 3)
@@ -48,6 +48,64 @@ def test_evidence_far_out_in_random_hybrids(seed):
         None, evidence
     )
     assert_agrees(found, net.query(None, evidence), set(net.names) - set(evidence))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_light_case_below_an_exact_source(seed):
+    net = bw.Network()
+    x = net.add("x", bw.Normal(0, sd=1))
+    net.add("first", bw.Normal(x, sd=1))
+    precise = net.add("precise", bw.Categorical([0, 1], [0.995, 0.005]))
+    reading = bw.case(precise, {0: bw.Normal(x, sd=3), 1: bw.Normal(x, sd=1e-6)})
+    net.add("second", bw.Mixture([1], [reading]))
+    masses = stats.norm.pdf(1, 0, np.sqrt([9.5, 0.5])) * [0.995, 0.005]
+    posterior = net.query("precise", {"first": 0, "second": 1}, seed=seed)
+    error = posterior["precise"].prob(1) - masses[1] / masses.sum()
+    assert abs(error) < 4 * posterior.stderr("precise")[1] < 0.004
+
+
+def narrow_case_beside_a_ring(thickness):
+    """The ring makes weighting poor, and `precise` narrows three scalars at once."""
+    net = bw.Network()
+    precise = net.add("precise", bw.Categorical([0, 1], [0.5, 0.5]))
+    for at in range(3):
+        x = net.add(f"x{at}", bw.Laplace(loc=0, scale=1))
+        net.add(f"y{at}", bw.case(precise, {0: bw.Normal(0, sd=2), 1: bw.Normal(x, sd=1e-4)}))
+    u, v = (net.add(name, bw.Normal(0, sd=1)) for name in "uv")
+    net.add("ring", bw.Normal(u * u + v * v, sd=thickness))
+    return net, dict.fromkeys(["y0", "y1", "y2", "ring"], 1.0)
+
+
+def test_a_sink_that_hides_a_case_gives_way_to_a_less_even_proposal():
+    net, evidence = narrow_case_beside_a_ring(0.03)
+    posterior = bw.ImportanceSampler(net, 1_000_000, seed=0).query("precise", evidence)
+    truth = 1 / (1 + (stats.norm.pdf(1, 0, 2) / stats.laplace.pdf(1)) ** 3)
+    assert abs(posterior["precise"].prob(1) - truth) < 4 * posterior.stderr("precise")[1] < 0.2
+
+
+def test_chains_that_miss_a_case_are_caught_by_weighted_draws():
+    net, evidence = narrow_case_beside_a_ring(0.03)
+    with pytest.raises(bw.ConvergenceError, match="sampling disagree about 'precise'"):
+        net.query("precise", evidence, seed=0, tolerance=0.03)
+
+
+@pytest.mark.parametrize("sampler", [bw.GibbsSampler, bw.ImportanceSampler, bw.LikelihoodWeighting])
+def test_equal_draws_have_an_error_unless_the_variable_is_fixed(sampler):
+    net = bw.Network()
+    fault = net.add("fault", bw.Categorical([False, True], [0.5, 0.5]))
+    net.add("reading", bw.case(fault, {False: bw.Normal(0, sd=1), True: bw.Normal(5, sd=1)}))
+    net.add("alarm", bw.Categorical([False, True], [[1, 0], [0, 1]], given=fault))
+    net.add("loss", bw.case(fault, {False: bw.Normal(3, sd=0), True: bw.Normal(50, sd=1)}))
+    net.add("twice", 2 * net["reading"])
+    net.add("excess", bw.maximum(net.add("load", bw.Laplace(loc=0, scale=1)) - 14, 0))
+    engine = sampler(net, 4000, seed=0)
+    posterior = engine.query(["loss", "twice", "excess"], {"reading": 0})
+    assert abs(posterior["loss"].mean() - 3 - 47 * special.expit(-12.5)) < posterior.stderr("loss")
+    assert posterior.stderr("loss") < 0.05
+    assert posterior["excess"].mean() == 0
+    assert np.exp(-14) / 2 < posterior.stderr("excess") < 0.05
+    assert posterior.stderr("twice") == 0
+    assert engine.query("loss", {"reading": 0, "alarm": False}).stderr("loss") == 0
 
 
 def test_a_second_root_among_many_scalars():

@@ -16,7 +16,7 @@ def test_random_networks_with_much_evidence(seed, rao_blackwellise):
     evidence = reference.random_evidence(model, seed, count=4, soft=True)
     expected = reference.posterior(model, evidence)
     sampler = bw.ImportanceSampler(
-        to_network(model), n=50_000, seed=seed, rao_blackwellise=rao_blackwellise
+        to_network(model), n=100_000, seed=seed, rao_blackwellise=rao_blackwellise
     )
     post = sampler.query(None, to_evidence(evidence))
     for node in model.nodes:

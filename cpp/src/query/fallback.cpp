@@ -19,6 +19,12 @@ constexpr double kFirstEss = 20'000;
 /// The chains' first attempt is no longer than its warm-up, so that a large model finishes one.
 constexpr std::uint64_t kFirstChains = 64, kFirstSweeps = 400;
 constexpr double kMostDraws = 1e12;
+/// The draws of an importance run that only checks the chains, and the least that they must be
+/// worth.
+constexpr double kCheckDraws = 100'000, kLeastCheckEss = 30;
+/// Two answers clash if they differ by this many standard errors, and by this much more in a
+/// probability, or in a mean in standard deviations.
+constexpr double kClashErrors = 5, kClashGap = 0.03;
 
 /// The largest standard error: of a probability, or of a mean in standard deviations.
 double worst_error(const Posterior& posterior) {
@@ -34,6 +40,34 @@ double worst_error(const Posterior& posterior) {
     }
   }
   return worst;
+}
+
+/// Chains that all miss a mode agree with each other, but not with weighted draws that reach it.
+void check_agreement(const PosteriorPtr& chains, const Posterior& weighted) {
+  if (weighted.diagnostics().ess < kLeastCheckEss) return;
+  const Layout& layout = *chains->layout();
+  for (std::size_t target = 0; target < layout.targets().size(); ++target) {
+    const Variable& variable = layout.network().variable(layout.targets()[target]);
+    const std::size_t count = std::max(variable.state_count(), variable.width());
+    for (std::size_t part = 0; part < count; ++part) {
+      const std::size_t at = layout.offsets()[target] + part, variance = at + (part + 1) * count;
+      const double ours = chains->values()[at], theirs = weighted.values()[at];
+      // A withheld moment is NaN, and never clashes.
+      const double unit =
+          variable.is_discrete()
+              ? 1
+              : std::sqrt(std::max(chains->values()[variance], weighted.values()[variance]));
+      const double error = std::hypot(chains->errors()[at], weighted.errors()[at]);
+      if (std::abs(ours - theirs) >
+          kClashErrors * error + kClashGap * unit + 1e-9 * std::abs(ours)) {
+        throw ConvergenceError(
+            concat("Gibbs sampling and importance sampling disagree about '", variable.name, "' (",
+                   ours, " against ", theirs,
+                   "), so one of them has missed a mode; try ImportanceSampler with more draws"),
+            chains);
+      }
+    }
+  }
 }
 
 std::unique_ptr<ImportanceRun> tuned(const ImportanceQuestion& question, std::uint64_t seed,
@@ -86,9 +120,16 @@ PosteriorPtr sampled_marginals(const ImportanceQuestion& question, const QueryOp
   // Draws from a vague prior overflow where the posterior, and so a chain, never goes. A search
   // for modes that runs out of time is not passed on: chains would miss the same modes.
   std::exception_ptr refusal;
+  PosteriorPtr weighted, chains;
   try {
     run = tuned(question, seeds.next(), deadline);
-    if (run->efficiency() >= kLeastEfficiency) estimate = by_importance();
+    const double few = std::min(kCheckDraws, deadline.left() / 10 / run->seconds_per_draw());
+    if (run->efficiency() >= kLeastEfficiency) {
+      estimate = by_importance();
+      weighted = estimate->posterior;
+    } else if (few * run->efficiency() >= kLeastCheckEss) {
+      weighted = run->estimate(static_cast<std::uint64_t>(few)).posterior;
+    }
   } catch (const ModelError&) {
     refusal = std::current_exception();
   }
@@ -101,8 +142,8 @@ PosteriorPtr sampled_marginals(const ImportanceQuestion& question, const QueryOp
                              .seed = seeds.next(),
                              .tolerance = tolerance,
                              .timeout = std::max(0.01, deadline.left() * 0.7)};
-    return GibbsSampler(question.engine.network(), gibbs)
-        .answer(question.targets, question.findings);
+    chains =
+        GibbsSampler(question.engine.network(), gibbs).answer(question.targets, question.findings);
   } catch (const ConvergenceError& error) {
     if (refusal) throw;
     chains_failure = error.what();
@@ -110,6 +151,8 @@ PosteriorPtr sampled_marginals(const ImportanceQuestion& question, const QueryOp
     if (refusal) std::rethrow_exception(refusal);
     chains_failure = error.what();
   }
+  if (chains && weighted) check_agreement(chains, *weighted);
+  if (chains) return chains;
   if (!estimate) estimate = by_importance();
   if (!estimate->failure.empty())
     estimate->failure = concat(estimate->failure.substr(0, estimate->failure.rfind(';')),

@@ -103,6 +103,9 @@ class Adaptation {
 
   std::shared_ptr<const Proposal> best(Seeds& seeds, const Deadline& deadline) {
     auto single = search(seeds, deadline);
+    // An exact source may hold every scalar, and the caller must know if it hides a case.
+    if (scalars_.empty() && !run_.proposal->first.empty())
+      find_unseen_cases(single, seeds, deadline);
     if (scalars_.empty() || (scalars_.size() > kFewScalars && ess_of(single, seeds) < kFewestLive))
       return single;
     is_single_plain_ = single->first == run_.proposal->first;
@@ -210,10 +213,10 @@ class Adaptation {
     const ForwardPlan plan = plan_of(std::move(chosen), kChallengeSize, seeds);
     const PilotWeights pilot(plan);
     if (pilot.live() == 0) return;
-    const double log_seen = pilot.shift + std::log(pilot.sums(1).weight / kChallengeSize);
-    double log_total = log_seen;
+    double log_total = pilot.shift + std::log(pilot.sums(1).weight / kChallengeSize);
     const std::vector<UnseenCase> cases = unseen_cases(plan, switched_, pilot.shift);
     has_unseen_ = !cases.empty();
+    if (scalars_.empty()) return;
     known_.clear();
     for (const UnseenCase& unseen : std::span(cases).first(std::min(cases.size(), kMostModes))) {
       start_afresh();
@@ -226,9 +229,7 @@ class Adaptation {
       if (deadline.left() <= 0) give_up();
       if (!add_mode()) continue;
       const Mode mode = std::exchange(known_, {}).back();
-      const bool is_more = mode.log_mass > log_seen + std::log(2 * unseen.share);
-      if (mode.log_mass < log_total + std::log(is_more ? kNegligibleMass : kTellingMass / 3))
-        continue;
+      if (mode.log_mass < log_total + std::log(kNegligibleMass)) continue;
       log_total = std::max(log_total, mode.log_mass);
       keep(mode);
       any_apart_ = found_case_ = true;

@@ -10,6 +10,7 @@
 #include "distribution/special.hpp"
 #include "model/ancestry.hpp"
 #include "model/tails.hpp"
+#include "sample/rare_states.hpp"
 
 namespace bayesweave {
 namespace {
@@ -269,7 +270,7 @@ PosteriorPtr with_honest_moments(const PosteriorPtr& sampled, DrawsOf draws_of) 
   std::vector<double> values(sampled->values().begin(), sampled->values().end());
   std::vector<double> errors(sampled->errors().begin(), sampled->errors().end());
   std::vector<Shape> shapes;
-  bool is_changed = false;
+  bool is_changed = allow_for_rare_states(*sampled, errors);
   for (std::size_t at = 0; at < layout.targets().size(); ++at) {
     const NodeId node = layout.targets()[at];
     shapes.push_back(sampled->shape(node));

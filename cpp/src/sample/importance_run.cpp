@@ -9,7 +9,7 @@
 #include "bayesweave/base/errors.hpp"
 #include "sample/adaptation.hpp"
 #include "sample/modes.hpp"
-#include "sample/table_proposal.hpp"
+#include "sample/rare_states.hpp"
 #include "sample/weight_tail.hpp"
 
 namespace bayesweave {
@@ -27,20 +27,6 @@ constexpr double kPoorEfficiency = 0.1;
 bool has_mixture(const Conditional& conditional) {
   return conditional.family == Family::Mixture ||
          std::ranges::any_of(conditional.cases, [](auto& option) { return has_mixture(*option); });
-}
-
-/// Draws a node from its parents, but its rare states or components more often.
-StepPtr floored_step(const Network& network, NodeId id, double floor) {
-  const Node& node = network.node(id);
-  const std::vector<double> ones(node.variable->states.size(), 1);
-  if (node.kind == NodeKind::Table)
-    return TableProposal(network, id, nullptr, ones, floor).plain_step();
-  const int width = node.variable->is_discrete() ? 0 : node.variable->width();
-  return step_of([=, step = make_step({network, id, node, {}, StepMode::Quantile})](Block& block) {
-    for (int part = 0; part < width; ++part)
-      kernels::active<kernels::Random>().normal(block.stream, block.size, block.values(id, part));
-    step->run(block);
-  });
 }
 
 /// The hidden nodes with a state or component that may be rare, and that lie above a continuous
@@ -101,8 +87,10 @@ bool ImportanceRun::Tuned::is_better_than(const Tuned& other) const {
   if (efficiency == 0 || other.efficiency == 0) return efficiency > 0;
   const double lead =
       (log_mass - other.log_mass) / std::sqrt((1 / efficiency + 1 / other.efficiency) / kPilot);
-  return std::abs(lead) > 4 ? lead > 0
-                            : efficiency > std::min(other.efficiency, kPoorEfficiency / 2);
+  if (std::abs(lead) > 4) return lead > 0;
+  // A pilot is too short to show the mass of a case that the other may miss.
+  return (found_case && !other.found_case) ||
+         efficiency > std::min(other.efficiency, kPoorEfficiency / 2);
 }
 
 ImportanceRun::ImportanceRun(const ImportanceQuestion& question, std::uint64_t seed,

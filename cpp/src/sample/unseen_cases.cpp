@@ -1,7 +1,6 @@
 #include "sample/unseen_cases.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "model/analysis.hpp"
@@ -63,7 +62,6 @@ std::vector<UnseenCase> unseen_components(const ForwardPlan& plan) {
       components.emplace_back(finding.node, at);
   }
   if (components.empty() || components.size() > kMostComponents) return {};
-  const PilotWeights whole(plan);
   std::vector<UnseenCase> cases;
   for (const auto& [id, at] : components) {
     const Node& node = network.node(id);
@@ -78,11 +76,8 @@ std::vector<UnseenCase> unseen_components(const ForwardPlan& plan) {
         });
     ForwardRun run = plan.run();
     run.proposal = proposal;
-    const PilotWeights alone(ForwardPlan(run, {}));
-    if (alone.ess(1) >= kFewestToJudge) continue;
-    const double share =
-        std::exp(alone.shift - whole.shift) * alone.sums(1).weight / whole.sums(1).weight;
-    cases.push_back({{}, share, {{id, step}}});
+    if (PilotWeights(ForwardPlan(run, {})).ess(1) < kFewestToJudge)
+      cases.push_back({{}, {{id, step}}});
   }
   return cases;
 }
@@ -114,10 +109,9 @@ std::vector<UnseenCase> unseen_cases(const ForwardPlan& plan, std::span<const No
   });
 
   for (const auto& [selectors, sums, squares] : tallies) {
-    const double total = std::reduce(sums.begin(), sums.end());
     for (std::size_t row = 0; row < sums.size(); ++row) {
       if (squares[row] > 0 && sums[row] * sums[row] >= kFewestToJudge * squares[row]) continue;
-      UnseenCase& unseen = cases.emplace_back(Findings(), total > 0 ? sums[row] / total : 0);
+      UnseenCase& unseen = cases.emplace_back();
       for (std::size_t axis = 0; axis < selectors.nodes.size(); ++axis) {
         const NodeId node = selectors.nodes[axis];
         const int state = row / selectors.strides[axis] % network.variable(node).state_count();

@@ -11,8 +11,6 @@ namespace bayesweave {
 /// States of the hidden discrete parents of one node, or one component of an observed mixture.
 struct UnseenCase {
   Findings states;
-  /// Of the posterior, as the pilot has it.
-  double share;
   /// Weights by that component alone, in place of the mixture's own step.
   std::unordered_map<NodeId, StepPtr> component = {};
 };
