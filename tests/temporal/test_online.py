@@ -136,14 +136,12 @@ def test_a_kalman_estimate_is_a_normal():
 
 @every_filter
 def test_ctrl_c_stops_a_long_series_and_leaves_the_state_alone(make):
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     online = make(models.tracker())
     online.step({"z": 0})
     timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         online.extend({"z": np.zeros(2_000_000)})
-    signal.signal(signal.SIGINT, previous)
     assert online.step().time == 1
 
 
