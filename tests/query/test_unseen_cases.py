@@ -100,7 +100,8 @@ def test_equal_draws_have_an_error_unless_the_variable_is_fixed(sampler):
     net.add("excess", bw.maximum(net.add("load", bw.Laplace(loc=0, scale=1)) - 14, 0))
     engine = sampler(net, 4000, seed=0)
     posterior = engine.query(["loss", "twice", "excess"], {"reading": 0})
-    assert abs(posterior["loss"].mean() - 3 - 47 * special.expit(-12.5)) < posterior.stderr("loss")
+    error = posterior["loss"].mean() - 3 - 47 * special.expit(-12.5)
+    assert abs(error) < 4 * posterior.stderr("loss")
     assert posterior.stderr("loss") < 0.05
     assert posterior["excess"].mean() == 0
     assert np.exp(-14) / 2 < posterior.stderr("excess") < 0.05

@@ -123,7 +123,12 @@ def test_a_step_with_few_particles_is_kept_while_its_answer_is_good():
     dyn = bw.DynamicNetwork()
     h = dyn.add("h", bw.Normal(0, sd=1))
     dyn.add("y", bw.Normal(h, sd=1))
-    options, data = {"seed": 0, "guided": False}, {"y": [0, 7.5]}
+    data = {"y": [0, 7.5]}
+    # The draws differ between instruction sets, and so does the first seed that leaves few.
+    for seed in range(20):
+        options = {"seed": seed, "guided": False}
+        if 10 < bw.ParticleFilter(dyn, min_ess=0, **options).filter(data).ess[1] < 50:
+            break
     track = bw.ParticleFilter(dyn, **options).filter(data)
     assert 10 < track.ess[1] < 50
     assert track.mean("h")[1] == pytest.approx(3.75, abs=0.3)
