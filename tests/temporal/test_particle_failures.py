@@ -127,9 +127,9 @@ def test_a_step_with_few_particles_is_kept_while_its_answer_is_good():
     # The draws differ between instruction sets, and so does the first seed that leaves few.
     for seed in range(20):
         options = {"seed": seed, "guided": False}
-        if 10 < bw.ParticleFilter(dyn, min_ess=0, **options).filter(data).ess[1] < 50:
+        track = bw.ParticleFilter(dyn, **options).filter(data)
+        if track.ess[1] < 50:
             break
-    track = bw.ParticleFilter(dyn, **options).filter(data)
     assert 10 < track.ess[1] < 50
     assert track.mean("h")[1] == pytest.approx(3.75, abs=0.3)
     with pytest.raises(bw.ConvergenceError, match="effective number"):
